@@ -1,0 +1,131 @@
+"""Turn whatever the user passed into the one form that the algorithms work on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from nenomimo.core.errors import InputError
+from nenomimo.core.jit import Array
+from nenomimo.core.padding import fill_holes, padding_value
+from nenomimo.core.volume import Image, Volume, aligned, called, checked_spacing, voxels
+
+Box = tuple[slice, ...]
+
+
+@dataclass(frozen=True)
+class Window:
+    """A box in the user's array, seen as a 3D array with its longest axis last."""
+
+    shape: tuple[int, ...]  # of the user's array
+    box: Box
+    axes: tuple[int, ...]  # the user's axes, shortest first
+
+    @classmethod
+    def around(cls, mask: Array) -> "Window":
+        """The smallest window that holds a mask."""
+        box = bounding_box(mask)
+        lengths = [side.stop - side.start for side in box]
+        return cls(mask.shape, box, tuple(int(a) for a in np.argsort(lengths, kind="stable")))
+
+    def view(self, array: Array) -> Array:
+        """The window's part of an array of the user's shape, without a copy."""
+        part = array[self.box].transpose(self.axes)
+        return part[np.newaxis] if part.ndim == 2 else part[(0,) * (part.ndim - 3)]
+
+    def crop(self, array: Array) -> Array:
+        """The window's part of an array, contiguous."""
+        return np.ascontiguousarray(self.view(array))
+
+    def paste(self, part: Array) -> Array:
+        """An array of the user's shape, with `part` in the window and zero around it."""
+        whole = np.zeros(self.shape, part.dtype)
+        self.view(whole)[...] = part
+        return whole
+
+    def per_axis(self, values: Sequence[float]) -> tuple[float, ...]:
+        """Numbers given for the user's axes, for the window's three."""
+        return (1.0, *(values[axis] for axis in self.axes))[-3:]
+
+
+@dataclass(frozen=True)
+class Scan:
+    """Co-registered contrasts and their mask, cropped to the mask."""
+
+    channels: list[Array]
+    mask: Array
+    window: Window
+    spacing: tuple[float, ...]  # mm for the window's axes
+    voxel_ml: float | None  # None unless the volume of a voxel is known
+    name: str  # as messages call the image
+
+
+def bounding_box(mask: Array) -> Box:
+    """The smallest box around a mask that is not empty."""
+    box: list[slice] = []
+    for axis in range(mask.ndim):
+        others = tuple(other for other in range(mask.ndim) if other != axis)
+        hits = np.flatnonzero(mask[tuple(box)].any(axis=others))
+        box.append(slice(int(hits[0]), int(hits[-1]) + 1))
+    return tuple(box)
+
+
+def prepare(
+    image: Image | Sequence[Image],
+    mask: Image | None = None,
+    spacing: Any = None,
+    *,
+    keep_padding: bool = False,
+) -> Scan:
+    """Check the inputs, and leave out what is masked, not finite, or padding."""
+    images: list[Any] = list(image) if isinstance(image, list | tuple) else [image]
+    if not images:
+        raise InputError("No image was given.")
+    lead = images[0]
+    name = called(lead, "image")
+    channels = [voxels(lead), *(aligned(other, lead, "contrast") for other in images[1:])]
+    calibrated = spacing is not None
+    if spacing is None and isinstance(lead, Volume):
+        spacing, calibrated = lead.spacing, lead.grid.calibrated
+    steps = checked_spacing(spacing, channels[0].ndim)
+
+    usable = _finite(channels)
+    if usable is not None and not usable.any():
+        raise InputError(f"There are no finite values in {name}.")
+    padding = None if mask is not None or keep_padding else padding_value(channels[0])
+    if mask is not None:
+        given = aligned(mask, lead, "mask")
+        inside = (given != 0) & (given == given)  # NaN marks the outside in some float masks
+    else:
+        inside = np.ones(channels[0].shape, bool) if padding is None else channels[0] != padding
+    if usable is not None:
+        inside &= usable
+    if not inside.any():
+        if mask is None:
+            raise constant_error(name)
+        raise InputError(f"There are no usable voxels inside {called(mask, 'mask')}.")
+
+    window = Window.around(inside)
+    cropped = [window.crop(channel) for channel in channels]
+    inside = window.crop(inside)
+    if padding is not None:  # tissue may share the padding's value
+        inside = fill_holes(inside)
+        if usable is not None:
+            inside &= window.view(usable)
+    voxel_ml: float | None = float(np.prod(window.per_axis(steps))) / 1000
+    if not calibrated or len(steps) < 3:
+        voxel_ml = None
+    return Scan(cropped, inside, window, window.per_axis(steps), voxel_ml, name)
+
+
+def constant_error(name: str) -> InputError:
+    """The error for an image with one intensity."""
+    return InputError(f"Every voxel of {name} has the same value, so there is nothing to segment.")
+
+
+def _finite(channels: list[Array]) -> Array | None:
+    """Where every contrast is finite; None when that is everywhere."""
+    masks = [np.isfinite(channel) for channel in channels if channel.dtype.kind == "f"]
+    partial = [mask for mask in masks if not mask.all()]
+    return np.logical_and.reduce(partial) if partial else None

@@ -1,0 +1,81 @@
+"""Long work as generators of progress, and the thread pool that kernels run on."""
+
+import os
+import threading
+from collections.abc import Callable, Generator, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from functools import cache
+from typing import NamedTuple, TypeVar
+
+import numba
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_HEARTBEAT = 0.1  # seconds between reports
+
+
+class Progress(NamedTuple):
+    """What is being done, and the share of that stage which is finished."""
+
+    stage: str
+    fraction: float = 0.0
+
+
+Steps = Generator[Progress, None, T]
+
+
+def drain(steps: Steps[T], report: Callable[[Progress], object] = lambda _: None) -> T:
+    """Run a generator to its end and return its result."""
+    while True:
+        try:
+            progress = next(steps)
+        except StopIteration as done:
+            return done.value
+        report(progress)
+
+
+@cache
+def _pool(purpose: str) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(numba.config.NUMBA_NUM_THREADS, f"nenomimo-{purpose}")
+
+
+if hasattr(os, "register_at_fork"):  # a forked child inherits the pools but not their threads
+    os.register_at_fork(after_in_child=_pool.cache_clear)
+
+
+def each(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
+    """Map a short task over threads, in order. The task must not call `each` itself."""
+    work = list(items)
+    if len(work) == 1:
+        return [function(work[0])]
+    return list(_pool("chunks").map(function, work))
+
+
+def spans(length: int, size: int) -> list[slice]:
+    """Cut a range into fixed pieces, so that no sum depends on the number of threads."""
+    return [slice(start, min(start + size, length)) for start in range(0, length, size)]
+
+
+def together(stage: str, jobs: Sequence[Generator[float, None, T]]) -> Steps[list[T]]:
+    """Run jobs that yield their finished share side by side. Closing this stops them all."""
+    shares = [0.0] * len(jobs)
+    closed = threading.Event()
+
+    def run(index: int) -> T:
+        try:
+            while not closed.is_set():
+                shares[index] = next(jobs[index])
+        except StopIteration as done:
+            shares[index] = 1.0
+            return done.value
+        raise GeneratorExit
+
+    futures = [_pool("jobs").submit(run, index) for index in range(len(jobs))]
+    try:
+        yield Progress(stage)
+        while wait(futures, _HEARTBEAT).not_done:
+            yield Progress(stage, sum(shares) / len(jobs))
+        return [future.result() for future in futures]
+    finally:
+        closed.set()
