@@ -1,0 +1,1 @@
+"""Files to volumes and back, a module a format."""

@@ -1,0 +1,88 @@
+"""TIFF, ImageJ TIFF and OME-TIFF, through tifffile."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tifffile
+
+from nenomimo.core.errors import InputError
+from nenomimo.core.volume import Grid, Volume
+from nenomimo.io.picture import without_colour
+
+_MILLIMETRES = {
+    **dict.fromkeys(("m", "meter"), 1000.0),
+    **dict.fromkeys(("in", "inch"), 25.4),
+    "cm": 10.0,
+    **dict.fromkeys(("mm", "millimeter"), 1.0),
+    **dict.fromkeys(("µm", "μm", "um", "\\u00B5m", "micron", "microns"), 1e-3),
+    "nm": 1e-6,
+}
+_LABELS = "napari-nenomimo labels"  # in the Software tag
+
+
+def read(path: Path) -> Volume:
+    """Read the first series of a file, with its spacing if it has one."""
+    with tifffile.TiffFile(path) as file:
+        series = file.series[0]
+        data, axes = series.asarray(), series.axes
+        expected = (file.imagej_metadata or {}).get("images", 1)
+        if data.size < expected * file.pages[0].size:
+            raise OSError("fewer pages than the description promises")
+        spacing = _ome_spacing(file) if file.is_ome else _imagej_spacing(file)
+        is_labels = file.pages[0].software == _LABELS
+    if axes.endswith("S"):
+        data = without_colour(data)
+    # Planar samples are how tifffile itself stores a stack of 3 or 4 slices.
+    axes = axes.replace("SYX", "ZYX") if axes == "SYX" else axes[: data.ndim]
+    kept = [i for i, axis in enumerate(axes) if data.shape[i] > 1 or axis in "YX"]
+    data, axes = data.reshape([data.shape[i] for i in kept]), "".join(axes[i] for i in kept)
+    depth = axes.find("Z") if "Z" in axes else max(axes.rfind("Q"), axes.rfind("I"))
+    frames = [i for i, axis in enumerate(axes) if axis not in "YX" and i != depth]
+    if len(frames) > 1:
+        raise InputError("it has both channels and time frames: save one of them alone.")
+    shape = tuple(n for i, n in enumerate(data.shape) if i not in frames)
+    steps = spacing[-len(shape) :]
+    grid = Grid.plain(shape, None if None in steps else steps)
+    return Volume(data, grid, frame_axis=frames[0] if frames else None, is_labels=is_labels)
+
+
+def _in_millimetres(size: Any, unit: str | None) -> Any:
+    return float(size) * _MILLIMETRES[unit] if size is not None and unit in _MILLIMETRES else None
+
+
+def _ome_spacing(file: tifffile.TiffFile) -> tuple[Any, ...]:
+    image = tifffile.xml2dict(file.ome_metadata)["OME"]["Image"]
+    pixels = (image[0] if isinstance(image, list) else image)["Pixels"]
+    names = [f"PhysicalSize{axis}" for axis in "ZYX"]
+    return tuple(_in_millimetres(pixels.get(n), pixels.get(f"{n}Unit", "µm")) for n in names)
+
+
+def _imagej_spacing(file: tifffile.TiffFile) -> tuple[Any, ...]:
+    page, notes = file.pages[0], file.imagej_metadata or {}
+    # Dots per inch are a printer's default, not a measurement.
+    metric = {3: "cm", 4: "mm", 5: "um"}.get(page.resolutionunit)
+    unit = notes.get("unit", metric)
+    x, y = (1 / dots if dots else 0 for dots in page.resolution)
+    z = notes.get("spacing", 1 if "unit" in notes else None)  # ImageJ leaves out a spacing of 1
+    sizes = (z, notes.get("zunit", unit)), (y, notes.get("yunit", unit)), (x, unit)
+    return tuple(_in_millimetres(*size) for size in sizes)
+
+
+def write(path: Path, volume: Volume) -> None:
+    """Write OME-TIFF if the name asks for it or ImageJ cannot hold the type, else ImageJ's."""
+    grid, data = volume.grid, volume.data
+    axes = "ZYX"[-len(grid.shape) :]
+    if volume.frame_axis is not None:
+        data, axes = np.moveaxis(data, volume.frame_axis, 0), "T" + axes
+    ome = path.stem.lower().endswith(".ome") or data.dtype.char not in "BHhf"
+    metadata: dict[str, Any] = {"axes": axes}
+    options: dict[str, Any] = {"software": _LABELS} if volume.is_labels else {}
+    if grid.calibrated and ome:
+        for axis, step in zip("XYZ", grid.spacing[::-1], strict=False):
+            metadata |= {f"PhysicalSize{axis}": step, f"PhysicalSize{axis}Unit": "mm"}
+    elif grid.calibrated:
+        metadata |= {"unit": "mm", "spacing": grid.spacing[0] if "Z" in axes else 1}
+        options["resolution"] = (1 / grid.spacing[-1], 1 / grid.spacing[-2])
+    options |= {"ome": ome, "imagej": not ome, "photometric": "minisblack", "compression": "zlib"}
+    tifffile.imwrite(path, data, metadata=metadata, **options)
