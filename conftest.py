@@ -1,0 +1,35 @@
+"""Load the Qt test tools. Where Qt cannot run, leave out the viewer tests, but never in CI."""
+
+import os
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+
+
+def _obstacle() -> str | None:
+    try:
+        import qtpy.QtWidgets  # noqa: F401
+    except ImportError as error:
+        return f"Qt cannot load ({error})"
+    if sys.platform == "linux" and not (shutil.which("Xvfb") or os.environ.get("DISPLAY")):
+        return "there is no display and no Xvfb"
+    return None
+
+
+OBSTACLE = _obstacle()
+if OBSTACLE and os.environ.get("CI"):
+    raise pytest.UsageError(f"CI must run the viewer tests, but {OBSTACLE}.")
+pytest_plugins = [] if OBSTACLE else ["pytestqt.plugin"]
+collect_ignore = ["tests/plugin"] if OBSTACLE else []
+
+_SETTINGS = tempfile.TemporaryDirectory()  # keep the user's own napari preferences out of it
+os.environ["NAPARI_CONFIG"] = str(Path(_SETTINGS.name, "settings.yaml"))
+
+
+def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter) -> None:
+    if OBSTACLE:
+        terminalreporter.line(f"The viewer tests were left out: {OBSTACLE}.", yellow=True)
+        terminalreporter.line("On Debian or Ubuntu: sudo bash .ci/system-packages")

@@ -1,0 +1,1 @@
+src/nenomimo/napari.yaml

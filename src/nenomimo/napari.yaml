@@ -1,0 +1,53 @@
+name: napari-nenomimo
+display_name: Nenomimo
+categories: [Annotation, IO, Segmentation]
+contributions:
+  commands:
+    - id: napari-nenomimo.segment
+      title: Segment
+      python_name: nenomimo.plugin.segment_widget:SegmentWidget
+    - id: napari-nenomimo.open_scan
+      title: Open scan...
+      python_name: nenomimo.plugin.reader:open_scan
+    - id: napari-nenomimo.read
+      title: Read a scan
+      python_name: nenomimo.plugin.reader:get_reader
+    - id: napari-nenomimo.write_labels
+      title: Save labels on their scan's grid
+      python_name: nenomimo.plugin.writer:write_labels
+    - id: napari-nenomimo.write_image
+      title: Save an image on its scan's grid
+      python_name: nenomimo.plugin.writer:write_image
+    - id: napari-nenomimo.sample_t1
+      title: Brain phantom (T1)
+      python_name: nenomimo.plugin.samples:healthy
+    - id: napari-nenomimo.sample_tumour
+      title: Head phantom with a tumour
+      python_name: nenomimo.plugin.samples:with_tumour
+  widgets:
+    - command: napari-nenomimo.segment
+      display_name: Segment
+  readers:
+    - command: napari-nenomimo.read
+      filename_patterns: ["*.nii", "*.nii.gz"]
+  writers:
+    - command: napari-nenomimo.write_labels
+      display_name: labels on the scan's grid
+      layer_types: [labels]
+      filename_extensions: [.nii.gz, .nii, .tif, .tiff]
+    - command: napari-nenomimo.write_image
+      display_name: image on the scan's grid
+      layer_types: [image]
+      filename_extensions: [.nii.gz, .nii, .tif, .tiff]
+  sample_data:
+    - command: napari-nenomimo.sample_t1
+      key: phantom
+      display_name: Brain phantom (T1)
+    - command: napari-nenomimo.sample_tumour
+      key: tumour
+      display_name: Head phantom with a tumour (T1, T1 with contrast, FLAIR)
+  menus:
+    napari/file/io_utilities:
+      - command: napari-nenomimo.open_scan
+    napari/layers/segment:
+      - command: napari-nenomimo.segment

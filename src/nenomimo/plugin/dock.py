@@ -1,0 +1,103 @@
+"""What the dock widgets share."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import napari
+from magicgui import widgets
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QFrame, QScrollArea, QVBoxLayout, QWidget
+
+from nenomimo.core.errors import InputError
+from nenomimo.plugin.runner import Runner
+
+
+class Dock(QScrollArea):
+    """A scrolling column of magicgui widgets, with a worker and lists of layers kept current."""
+
+    def __init__(self, viewer: "napari.Viewer") -> None:
+        super().__init__()
+        self.viewer = viewer
+        self.runner = Runner()
+        self._choices: list[widgets.Widget] = []
+        self._parts: list[Any] = []  # magicgui widgets die with their last Python reference
+        content = QWidget()
+        self._column = QVBoxLayout(content)
+        self._column.setContentsMargins(6, 4, 6, 4)
+        self._column.setSpacing(4)
+        self._column.addStretch()
+        self.setWidget(content)
+        self.setWidgetResizable(True)
+        self.setFrameShape(QFrame.Shape.NoFrame)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.setMinimumWidth(330)
+        self._subscriptions: list[tuple[Any, Callable[..., Any]]] = []
+        for name in ("inserted", "removed", "renamed"):
+            self.listen(getattr(viewer.layers.events, name), self.refresh_choices)
+
+    def add(self, *parts: Any) -> None:
+        """Append magicgui or Qt widgets."""
+        self._parts += parts
+        for part in parts:
+            self._column.insertWidget(self._column.count() - 1, getattr(part, "native", part))
+
+    def listen(self, event: Any, callback: Callable[..., Any]) -> None:
+        """Follow an event of the viewer for as long as the dock is open."""
+        self._subscriptions.append((event, callback))
+        event.connect(callback)
+
+    def event(self, event: Any) -> bool:
+        """napari closes a dock by taking the widget out of it."""
+        if event.type() == event.Type.ParentChange and self.parent() is None:
+            self.shut_down()
+        return super().event(event)
+
+    def shut_down(self) -> None:
+        """Stop all work and let go of the viewer."""
+        self.runner.stop()
+        while self._subscriptions:
+            event, callback = self._subscriptions.pop()
+            event.disconnect(callback)
+
+    def layer_box(
+        self, label: str, tooltip: str, kinds: Any, none: str | None = None
+    ) -> widgets.ComboBox:
+        """A choice among the viewer's layers of some kinds. `none` names the choice of none."""
+
+        def choices(_: Any) -> list[tuple[str, Any]]:
+            layers = [(x.name, x) for x in reversed(self.viewer.layers) if isinstance(x, kinds)]
+            return layers if none is None else [(none, None), *layers]
+
+        box = widgets.ComboBox(choices=choices, label=label, tooltip=tooltip)
+        box.native.setSizeAdjustPolicy(
+            box.native.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
+        )
+        self._choices.append(box)
+        return box
+
+    def refresh_choices(self, _: Any = None) -> None:
+        """Follow the layer list, keeping each choice where its layer still exists."""
+        for box in self._choices:
+            before = box.value
+            with box.changed.blocked():
+                box.reset_choices()
+                if any(before is choice for choice in box.choices):
+                    box.value = before
+            if box.value is not before:
+                box.changed.emit(box.value)
+
+    @contextmanager
+    def explaining(self) -> Iterator[None]:
+        """Show an error that is meant for the user, in place of a traceback."""
+        try:
+            yield
+        except InputError as error:
+            self.runner.say(str(error))
+
+
+def button(text: str, tooltip: str, action: Callable[[], object]) -> widgets.PushButton:
+    """A button that calls `action`."""
+    made = widgets.PushButton(text=text, tooltip=tooltip)
+    made.changed.connect(lambda: action())
+    return made

@@ -1,0 +1,112 @@
+"""A form for `Settings`, made from their declarations."""
+
+from dataclasses import asdict
+from typing import Any
+
+from magicgui import widgets
+from superqt import QCollapsible
+
+from nenomimo.core.settings import SPECS, Settings, Spec
+
+
+class Pair(widgets.Container):
+    """Two numbers that are a range: raising the first pushes the second along."""
+
+    def __init__(self, spec: Spec) -> None:
+        self._low, self._high = (_number(spec, end) for end in spec.default)
+        parts = [self._low, widgets.Label(value="to"), self._high]
+        super().__init__(widgets=parts, layout="horizontal", labels=False)
+        self.margins = (0, 0, 0, 0)
+        self._low.changed.connect(lambda low: self._push(self._high, max(low, self._high.value)))
+        self._high.changed.connect(lambda high: self._push(self._low, min(high, self._low.value)))
+
+    @staticmethod
+    def _push(end: widgets.Widget, value: float) -> None:
+        end.value = value
+
+    @property
+    def value(self) -> tuple[Any, Any]:
+        """The two ends."""
+        return self._low.value, self._high.value
+
+    @value.setter
+    def value(self, ends: tuple[Any, Any]) -> None:
+        self._low.value, self._high.value = ends
+
+
+def _number(spec: Spec, value: float) -> widgets.Widget:
+    assert spec.limits is not None
+    kind = widgets.SpinBox if isinstance(value, int) else widgets.FloatSpinBox
+    box = kind(min=spec.limits[0], max=spec.limits[1], value=value, step=spec.step)
+    box.native.setKeyboardTracking(False)  # typing 12 must not pass through 1
+    if kind is widgets.FloatSpinBox:  # Qt rounds values and limits to the decimals that it shows
+        box.native.setDecimals(len(f"{spec.limits[0]:.12f}".rstrip("0")) - 2)
+        box.min, box.value = spec.limits[0], value
+    return box
+
+
+def _field(name: str, spec: Spec) -> widgets.Widget:
+    if spec.choices:
+        field = widgets.ComboBox(choices=spec.choices, value=spec.default)
+    elif isinstance(spec.default, bool):
+        field = widgets.CheckBox(value=spec.default, text=spec.label)
+    else:
+        field = Pair(spec) if isinstance(spec.default, tuple) else _number(spec, spec.default)
+    field.name, field.label, field.tooltip = name, spec.label, spec.help
+    return field
+
+
+def column(*parts: widgets.Widget, **options: Any) -> widgets.Container:
+    """A container without margins of its own."""
+    container = widgets.Container(widgets=list(parts), **options)
+    container.margins = (0, 0, 0, 0)
+    container.native.layout().setSpacing(4)
+    if container.labels:
+        for part in parts:  # magicgui lines up its labels only when one changes
+            part.label_changed.emit(part.label)
+    return container
+
+
+def row(*parts: widgets.Widget) -> widgets.Container:
+    """Widgets side by side."""
+    return column(*parts, layout="horizontal", labels=False)
+
+
+def folded(title: str, content: widgets.Container) -> QCollapsible:
+    """A closed section."""
+    section = QCollapsible(title)
+    section.layout().setContentsMargins(0, 0, 0, 0)
+    section.setDuration(0)
+    section.addWidget(content.native)
+    return section
+
+
+class SettingsForm:
+    """The fields of every setting, of which only those that matter to the model are shown."""
+
+    def __init__(self) -> None:
+        self.fields = {name: _field(name, spec) for name, spec in SPECS.items()}
+        self.common = [field for name, field in self.fields.items() if not SPECS[name].rare]
+        self.rare = [field for name, field in self.fields.items() if SPECS[name].rare]
+        for field in self.fields.values():
+            field.changed.connect(self.show_relevant)
+
+    @property
+    def settings(self) -> Settings:
+        """What the form says. Hidden fields count as their defaults."""
+        values = {name: field.value for name, field in self.fields.items()}
+        if not SPECS["fit"].applies(Settings(model=values["model"])):
+            del values["fit"]
+        whole = Settings(**values)
+        return Settings(**{name: v for name, v in values.items() if SPECS[name].applies(whole)})
+
+    @settings.setter
+    def settings(self, settings: Settings) -> None:
+        for name, value in asdict(settings).items():
+            self.fields[name].value = value
+
+    def show_relevant(self) -> None:
+        """Hide the fields that the chosen model does not use."""
+        settings = self.settings
+        for name, field in self.fields.items():
+            field.visible = SPECS[name].applies(settings)

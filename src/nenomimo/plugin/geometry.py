@@ -1,0 +1,145 @@
+"""Where layers lie, and which scan a layer belongs to."""
+
+from dataclasses import replace
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import napari
+import numpy as np
+from napari.layers import Image, Labels, Layer
+from napari.utils.transforms import CompositeAffine
+
+from nenomimo.core.errors import InputError, size_text
+from nenomimo.core.jit import Array
+from nenomimo.core.upright import Upright
+from nenomimo.core.volume import Grid
+from nenomimo.io.files import format_of, read
+
+GRID = "nenomimo_grid"  # the key in a layer's metadata of its file's geometry
+
+
+def full_data(layer: Layer) -> Any:
+    """A layer's array at full resolution, still lazy if it was."""
+    return layer.data[0] if layer.multiscale else layer.data
+
+
+def spatial_shape(layer: Layer) -> tuple[int, ...]:
+    """The shape of one frame, without colour."""
+    return tuple(full_data(layer).shape[: layer.ndim][-3:])
+
+
+def placement(layer: Layer, ndim: int = 3) -> dict[str, Any]:
+    """The arguments that lay a new layer exactly over the last axes of this one."""
+    axes = list(range(layer.ndim))[-ndim:]
+    own = CompositeAffine(layer.scale, layer.translate, rotate=layer.rotate, shear=layer.shear)
+    own = own.set_slice(axes)
+    return {
+        **{name: getattr(own, name) for name in ("scale", "translate", "rotate", "shear")},
+        "affine": layer.affine.set_slice(axes).affine_matrix,
+        "units": layer.units[-ndim:],
+        "axis_labels": layer.axis_labels[-ndim:],
+        "metadata": {key: value for key, value in layer.metadata.items() if key == GRID},
+    }
+
+
+def _in_world(layer: Layer, points: Any) -> Array:
+    """Where spatial indices lie: in mm, or in the layer's own units if they are not lengths."""
+    ndim = min(layer.ndim, 3)
+    world = [layer.data_to_world((0,) * (layer.ndim - ndim) + tuple(p))[-ndim:] for p in points]
+    return np.array(world) * (_millimetres(layer) or 1)
+
+
+def _millimetres(layer: Layer) -> list[float] | None:
+    units = layer.units[-3:]
+    lengths = all(unit.is_compatible_with("mm") for unit in units)
+    return [(1 * unit).m_as("mm") for unit in units] if lengths else None
+
+
+def _corners(layer: Layer) -> Array:
+    return _in_world(layer, product(*((0, n) for n in spatial_shape(layer))))
+
+
+def shown_grid(layer: Layer) -> Grid:
+    """The grid that a layer's scale and units describe, with no place in a scanner."""
+    shape = spatial_shape(layer)
+    points = _in_world(layer, np.vstack([np.zeros(len(shape)), np.eye(len(shape))]))
+    spacing = tuple(np.linalg.norm(points[1:] - points[0], axis=1))
+    return replace(Grid.plain(shape, spacing), calibrated=_millimetres(layer) is not None)
+
+
+def overlaps(layer: Layer, other: Layer) -> bool:
+    """Whether two layers' voxels coincide on screen."""
+    if spatial_shape(layer) != spatial_shape(other):
+        return False
+    tolerance = 0.05 * min(shown_grid(layer).spacing)
+    return bool(np.allclose(_corners(layer), _corners(other), rtol=0, atol=tolerance))
+
+
+def own_view(layer: Layer) -> Upright | None:
+    """How our reader turned the file behind a layer, if it still has that file's shape."""
+    grid = layer.metadata.get(GRID)
+    view = Upright.of(grid) if isinstance(grid, Grid) else None
+    return view if view and view.shape == spatial_shape(layer) else None
+
+
+def _same_place(first: Upright | None, second: Upright | None) -> bool:
+    if first is None or second is None:
+        return True
+    return first.grid.take(np.broadcast_to(0, second.grid.shape), second.grid) is not None
+
+
+def check_same_grid(layer: Layer, lead: Layer) -> None:
+    """Refuse to combine layers whose voxels are not the same places."""
+    names = f"the layers '{layer.name}' and '{lead.name}'"
+    if spatial_shape(layer) != spatial_shape(lead):
+        sizes = " against ".join(size_text(spatial_shape(each)) for each in (layer, lead))
+        raise InputError(f"The shapes differ, {sizes}: {names} must be on the same grid.")
+    if not overlaps(layer, lead) or not _same_place(own_view(layer), own_view(lead)):
+        raise InputError(
+            f"The sizes match, but {names} lie on different grids: "
+            "resample one onto the other first."
+        )
+
+
+def view_for_saving(layer: Layer) -> Upright:
+    """The grid to save a layer on: its own file's, or that of the scan beneath it."""
+    if view := own_view(layer):
+        return view
+    viewer = napari.current_viewer()
+    others = [o for o in (viewer.layers if viewer else ()) if isinstance(o, Image | Labels)]
+    beneath = [other for other in others if overlaps(layer, other)]
+    # The New Labels button names a layer after its scan.
+    named = [other for other in beneath if layer.name.startswith(f"{other.name} - ")]
+    for candidates in (named, beneath[::-1]):
+        if views := [view for view in map(own_view, candidates) if view]:
+            if all(_same_place(views[0], view) for view in views):
+                return views[0]
+            raise InputError(
+                f"'{layer.name}' lies over several scans with different geometry: "
+                "close those that it does not belong to, and save again."
+            )
+    return Upright.of(
+        _foreign_grid(layer, [other for other in beneath if isinstance(other, Image)])
+    )
+
+
+def _foreign_grid(layer: Layer, images: list[Layer]) -> Grid:
+    """The grid of a layer whose scan did not come through our reader."""
+    if not images and (GRID in layer.metadata or set(layer.axis_labels) & {"inferior", "left"}):
+        raise InputError(
+            f"Cannot tell which scan '{layer.name}' belongs to: open that scan, and save again."
+        )
+    grid = shown_grid(layer)
+    for image in images:
+        path = Path(image.source.path or "")
+        kind = format_of(path) if image.source.path else None
+        if kind and kind.placed:
+            raise InputError(
+                f"Another reader opened {path.name}, so the place of '{layer.name}' in the "
+                "scanner is unknown: open the scan with Nenomimo too, and copy the labels to it."
+            )
+        if kind and kind.module == "tiff" and path.is_file() and not grid.calibrated:
+            stored = read(path).grid  # napari's own reader ignores a TIFF's spacing
+            grid = stored if stored.shape == grid.shape and stored.calibrated else grid
+    return grid

@@ -1,0 +1,101 @@
+"""Files into napari: upright, in millimetres, and remembering their geometry."""
+
+from collections.abc import Callable
+from typing import Any
+
+import napari
+import numpy as np
+from napari.utils.notifications import show_error
+
+from nenomimo.core.errors import InputError
+from nenomimo.core.jit import Array
+from nenomimo.core.upright import Upright
+from nenomimo.core.volume import Volume
+from nenomimo.io.files import READ_SUFFIXES, read, stem
+from nenomimo.plugin.geometry import GRID
+from nenomimo.plugin.labels import LABEL_STYLE
+
+LayerData = tuple[Any, ...]
+
+_MOST_CHANNELS = 4  # a picture with up to this many opens as that many layers
+_HIGHEST_LABEL = 32  # whole numbers from 0 to at most this are no scan
+
+
+def get_reader(path: str | list[str]) -> Callable[[str | list[str]], list[LayerData]]:
+    """napari's hook. The manifest's patterns decide which files come here."""
+    return _read_layers
+
+
+def open_scan() -> None:
+    """Ask for files and open them. This reaches TIFFs and pictures, which we do not claim."""
+    from qtpy.QtWidgets import QFileDialog
+
+    patterns = " ".join(f"*{suffix}" for suffix in READ_SUFFIXES)
+    paths, _ = QFileDialog.getOpenFileNames(None, "Open scan", "", f"Scans ({patterns});;All (*)")
+    for data in _read_layers(paths):
+        if data[0] is not None:
+            napari.current_viewer().add_layer(napari.layers.Layer.create(*data))
+
+
+def _read_layers(paths: str | list[str]) -> list[LayerData]:
+    try:
+        volumes = [read(path) for path in ([paths] if isinstance(paths, str) else paths)]
+    except InputError as error:
+        if not _in_event_loop():
+            raise
+        show_error(str(error))  # raised here, it would be hidden behind a choice of readers
+        return [(None,)]
+    return [layer for volume in volumes for layer in layers_of(volume)]
+
+
+def _in_event_loop() -> bool:
+    """Whether a person at the window, and not a script, is opening the file."""
+    if napari.current_viewer() is None:
+        return False
+    from qtpy.QtCore import QThread
+
+    return QThread.currentThread().loopLevel() > 0
+
+
+def layers_of(volume: Volume) -> list[LayerData]:
+    """The layer that shows a volume, or one for each channel of a picture."""
+    name, grid = stem(volume.name), volume.grid
+    channels = not grid.oriented and volume.frames <= _MOST_CHANNELS
+    if volume.frames > 1 and (channels or len(grid.shape) == 2):
+        return [_layer(volume.frame(i), f"{name} [{i}]") for i in range(volume.frames)]
+    return [_layer(volume, name)]
+
+
+def _layer(volume: Volume, name: str) -> LayerData:
+    view, data = Upright.of(volume.grid), volume.data
+    framed = volume.frame_axis is not None
+    if volume.frame_axis is not None:
+        data = np.moveaxis(data, volume.frame_axis, 0)
+    if data.dtype.kind == "c":
+        data = np.abs(data)
+    data = np.array(view.show(data), data.dtype.newbyteorder("="), order="C")
+    arguments = {
+        "name": name,
+        "scale": (1.0,) * framed + view.scale,
+        "translate": (0.0,) * framed + view.translate,
+        "units": ("pixel",) * framed
+        + ("mm" if view.grid.calibrated else "pixel",) * len(view.order),
+        "axis_labels": ("frame",) * framed + view.names,
+        "metadata": {GRID: volume.grid},
+    }
+    if volume.is_labels or _looks_like_labels(data):
+        return data, arguments | LABEL_STYLE, "labels"
+    return data, arguments | {"rgb": False, "contrast_limits": _window(data)}, "image"
+
+
+def _looks_like_labels(data: Array) -> bool:
+    return data.dtype.kind in "biu" and data.min() == 0 and 0 < data.max() <= _HIGHEST_LABEL
+
+
+def _window(data: Array) -> tuple[float, float] | None:
+    """Contrast limits that a few hot voxels do not set."""
+    sample = data.ravel()[:: max(1, data.size // 200_000) | 1].astype(np.float64)
+    sample = sample[np.isfinite(sample)]
+    if sample.size == 0 or sample.min() == sample.max():
+        return None
+    return float(sample.min()), float(np.percentile(sample[sample > sample.min()], 99.9))

@@ -1,0 +1,93 @@
+"""Run work in a napari worker, with a progress bar, Cancel, and a line of plain words."""
+
+from collections.abc import Callable
+from contextlib import closing
+from typing import Any
+
+from magicgui import widgets
+from napari.qt.threading import create_worker
+from qtpy.QtCore import Qt
+
+from nenomimo.core.errors import InputError
+from nenomimo.core.work import Progress, Steps
+from nenomimo.plugin.form import column, row
+
+
+class Runner:
+    """One job at a time. Starting another drops the first, and its result with it."""
+
+    def __init__(self) -> None:
+        self._worker: Any = None
+        self._status = widgets.Label()
+        self._status.native.setTextFormat(Qt.TextFormat.PlainText)  # names are never markup
+        self._status.native.setWordWrap(True)
+        self._status.native.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        self._bar = widgets.ProgressBar(min=0, max=100)
+        self.cancel_button = widgets.PushButton(text="Cancel", tooltip="Stop, and change nothing.")
+        self.cancel_button.changed.connect(self.cancel)
+        self._progress = row(self._bar, self.cancel_button)
+        self.widget = column(self._progress, self._status, labels=False)
+        self._progress.visible = False
+
+    @property
+    def busy(self) -> bool:
+        """Whether a job is running."""
+        return self._worker is not None
+
+    @property
+    def status(self) -> str:
+        """The line that the user sees."""
+        return self._status.value
+
+    def say(self, text: str) -> None:
+        """Show a message."""
+        self._status.value = text
+
+    def start(self, steps: Steps[Any], done: Callable[[Any], object], quiet: bool = False) -> None:
+        """Run `steps` off the GUI thread, then pass their result to `done` on it."""
+        self.stop()
+
+        def work() -> Steps[Any]:
+            with closing(steps):
+                try:
+                    return (yield from steps)
+                except InputError as error:
+                    return error
+
+        worker = self._worker = create_worker(work, _ignore_errors=True)
+
+        def report(progress: Progress) -> None:
+            if worker is self._worker and not quiet:
+                self._bar.value = round(100 * min(max(progress.fraction, 0), 1))
+                self.say(f"{progress.stage}...")
+
+        def finish(outcome: Any) -> None:
+            if worker is not self._worker:
+                return
+            self.stop()
+            if isinstance(outcome, InputError):
+                self.say(str(outcome))
+            elif isinstance(outcome, Exception):
+                self.say(f"Something went wrong, and nothing was changed: {outcome!r}")
+                raise outcome
+            else:
+                done(outcome)
+
+        worker.yielded.connect(report)
+        worker.returned.connect(finish)
+        worker.errored.connect(finish)
+        worker.aborted.connect(steps.close)
+        self._bar.value, self._progress.visible = 0, not quiet
+        worker.start()
+
+    def stop(self) -> None:
+        """Drop the running job, if there is one."""
+        if self._worker is not None:
+            self._worker.quit()
+            self._worker = None
+            self._progress.visible = False
+
+    def cancel(self) -> None:
+        """Stop at the user's wish."""
+        self.stop()
+        self.say("Cancelled.")

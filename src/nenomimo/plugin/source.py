@@ -1,0 +1,104 @@
+"""The part of a layer that a run works on, and the way back from its results to layers."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from napari.layers import Layer
+
+from nenomimo.core.errors import InputError
+from nenomimo.core.jit import Array
+from nenomimo.core.upright import Upright
+from nenomimo.core.volume import Grid, Volume
+from nenomimo.io.picture import without_colour
+from nenomimo.plugin.geometry import (
+    check_same_grid,
+    full_data,
+    own_view,
+    placement,
+    shown_grid,
+    spatial_shape,
+)
+
+
+@dataclass(frozen=True)
+class Part:
+    """Voxels of a layer. They are noted on the GUI thread, and loaded in a worker."""
+
+    name: str
+    data: Any
+    index: tuple[int | slice, ...]
+    rgb: bool
+
+    def load(self) -> Array:
+        """The voxels, in the order on screen."""
+        data = np.asarray(self.data[self.index])
+        if self.rgb and (data := without_colour(data)).ndim > min(len(self.index), 3):
+            raise InputError(
+                f"'{self.name}' is in colour: right-click it, choose Split RGB, and pick one."
+            )
+        return data
+
+
+@dataclass(frozen=True)
+class Source:
+    """A snapshot of a layer's geometry, which outlives the layer's renaming or deletion.
+
+    The core gets arrays in their file's order, so that the widget and the command line agree.
+    """
+
+    name: str
+    shape: tuple[int, ...]  # of one frame on screen
+    region: tuple[slice, ...]  # all of it, or the slice in view
+    view: Upright
+    grid: Grid  # of the region, in the file's order, with the spacing on screen
+    placement: dict[str, Any]
+
+    @classmethod
+    def of(cls, layer: Layer, dims: Any, *, slice_only: bool = False) -> "Source":
+        """The frame in view of a layer, or the slice in view."""
+        shape, shown = spatial_shape(layer), shown_grid(layer)
+        region = [slice(0, n) for n in shape]
+        if slice_only and len(shape) == 3:
+            if dims.ndisplay != 2:
+                raise InputError("No single slice is in view: switch the viewer to 2D.")
+            position = _position(layer, dims)[-3:]
+            for axis in range(3):
+                if dims.ndim - 3 + axis not in dims.displayed:
+                    if not 0 <= position[axis] < shape[axis]:
+                        raise InputError(f"The slice in view lies outside '{layer.name}'.")
+                    region[axis] = slice(position[axis], position[axis] + 1)
+        view = own_view(layer) or Upright.of(shown)
+        back = np.argsort(view.order)
+        sizes = tuple(region[axis].stop - region[axis].start for axis in back)
+        grid = Grid.plain(sizes, tuple(shown.spacing[axis] for axis in back))
+        grid = replace(grid, calibrated=shown.calibrated)
+        return cls(layer.name, shape, tuple(region), view, grid, placement(layer))
+
+    def part(self, layer: Layer, lead: Layer, dims: Any) -> Part:
+        """This region of a layer on the same grid as `lead`, at the frame in view."""
+        check_same_grid(layer, lead)
+        data = full_data(layer)
+        position = _position(layer, dims)[:-3]
+        frame = [min(max(at, 0), n - 1) for at, n in zip(position, data.shape, strict=False)]
+        return Part(layer.name, data, (*frame, *self.region), getattr(layer, "rgb", False))
+
+    def volume(self, part: Part) -> Volume:
+        """Load a part for the core."""
+        return Volume(self.view.restore(part.load()), self.grid, f"'{part.name}'")
+
+    def layer_data(self, array: Array) -> Array:
+        """A result of the core as data for a layer, with zeros outside the region."""
+        shown = self.view.show(array)
+        whole = np.zeros(shown.shape[: -len(self.shape)] + self.shape, array.dtype)
+        index: Any = (..., *self.region)
+        whole[index] = shown
+        return whole
+
+    def layer_arguments(self, **metadata: Any) -> dict[str, Any]:
+        """The arguments that lay a new layer exactly over the source."""
+        return self.placement | {"metadata": self.placement["metadata"] | metadata}
+
+
+def _position(layer: Layer, dims: Any) -> list[int]:
+    return [round(float(at)) for at in layer.world_to_data(dims.point)]

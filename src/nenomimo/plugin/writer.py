@@ -1,0 +1,31 @@
+"""Layers into files, on the grid of their scan."""
+
+from typing import Any
+
+import numpy as np
+from napari.layers import Layer
+
+from nenomimo.core.errors import InputError
+from nenomimo.io.files import write
+from nenomimo.plugin.geometry import full_data, view_for_saving
+
+
+def write_labels(path: str, data: Any, meta: dict[str, Any]) -> list[str]:
+    """napari's hook for a Labels layer."""
+    return _write(path, Layer.create(data, meta, "labels"), labels=True)
+
+
+def write_image(path: str, data: Any, meta: dict[str, Any]) -> list[str]:
+    """napari's hook for an Image layer."""
+    return _write(path, Layer.create(data, meta, "image"), labels=False)
+
+
+def _write(path: str, layer: Layer, *, labels: bool) -> list[str]:
+    try:
+        if getattr(layer, "rgb", False):
+            raise InputError(f"'{layer.name}' is in colour: save it with napari's own writer.")
+        view = view_for_saving(layer)
+        write(path, view.restore(np.asarray(full_data(layer))), like=view.grid, labels=labels)
+    except InputError as error:
+        raise OSError(str(error)) from None  # napari would hide the words of a ValueError
+    return [path]

@@ -1,0 +1,31 @@
+import napari
+import pytest
+
+
+@pytest.fixture
+def viewer(qtbot):
+    made = napari.Viewer()
+    made.window.resize(1366, 768)
+    yield made
+    made.close()
+
+
+@pytest.fixture
+def dock(viewer):
+    return lambda name: viewer.window.add_plugin_dock_widget("napari-nenomimo", name)[1]
+
+
+@pytest.fixture
+def wait(qtbot):
+    """Wait for a widget's work to end, and return what it then says."""
+
+    def until_idle(widget):
+        qtbot.waitUntil(lambda: not widget.runner.busy, timeout=120_000)
+        return widget.runner.status
+
+    return until_idle
+
+
+@pytest.fixture
+def open_scan(viewer):
+    return lambda path: viewer.open(path, plugin="napari-nenomimo")[0]
