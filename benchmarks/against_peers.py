@@ -1,0 +1,42 @@
+"""Time, memory and errors on BrainWeb's noisy T1, warm, with the peers in the same run."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import peers
+from common import added_memory, brainweb_truth, parser, table, timed
+
+import nenomimo
+
+OURS = [("wscfmm", 3), ("gmm", 3), ("msnburr", (3, 9)), ("fssn", (3, 9))]
+
+
+def main() -> None:
+    command = parser(__doc__)
+    command.add_argument("--quick", action="store_true", help="leave out Atropos and dipy")
+    arguments = command.parse_args()
+    image = nenomimo.read(arguments.data / "brainweb/t1_noisy.nii.gz").data
+    truth = brainweb_truth(arguments.data)
+
+    def errors(labels: object) -> str:
+        return f"{nenomimo.compare(labels, truth, mask=truth).misclassification:.2%}"
+
+    def rows() -> Iterator[tuple[object, ...]]:
+        for model, k in OURS:
+            run = partial(nenomimo.segment, image, model=model, k=k)
+            run()
+            result, seconds = timed(run, 5)
+            yield f"`{model}`, K = {k}", errors(result.labels), seconds, round(added_memory(run))
+        for name, peer in peers.QUICK.items():
+            labels, seconds = timed(partial(peer, image, image > 0), 3)
+            yield name, errors(labels), seconds, ""
+        for name, peer in {}.items() if arguments.quick else peers.SLOW.items():
+            peer(image[60:90, 90:120, 80:110], image[60:90, 90:120, 80:110] > 0)  # load it
+            labels, seconds = timed(partial(peer, image, image > 0))
+            yield name, errors(labels), seconds, ""
+
+    table(["method", "mislabelled", "seconds", "added MB"], rows())
+
+
+if __name__ == "__main__":
+    main()

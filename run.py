@@ -1,0 +1,36 @@
+"""Set up .venv if need be, then run `nenomimo` or the tests in it. Needs only Python.
+
+python run.py demo         (or any other arguments of `nenomimo`)
+python run.py test         (followed by any arguments of pytest)
+"""
+
+import os
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent
+VENV = ROOT / ".venv"
+PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+
+
+def set_up(extra: str) -> None:
+    """Install this checkout with an extra, unless that is done and up to date."""
+    stamp, wanted = VENV / f"{extra}.installed", (ROOT / "pyproject.toml").read_bytes()
+    if stamp.exists() and stamp.read_bytes() == wanted:
+        return
+    print(f"Installing into {VENV}. This takes a minute or two, once.", flush=True)
+    if not PYTHON.exists():
+        venv.create(VENV, with_pip=True, symlinks=os.name != "nt")
+    if subprocess.call([PYTHON, "-m", "pip", "install", "-q", "-e", f"{ROOT}[{extra}]"]):
+        sys.exit("The installation failed: see pip's message above.")
+    stamp.write_bytes(wanted)
+
+
+if __name__ == "__main__":
+    if sys.argv[1:2] == ["test"]:
+        set_up("test")
+        sys.exit(subprocess.call([PYTHON, "-m", "pytest", *sys.argv[2:]], cwd=ROOT))
+    set_up("qt")
+    sys.exit(subprocess.call([PYTHON, "-m", "nenomimo", *sys.argv[1:]]))

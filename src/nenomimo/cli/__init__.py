@@ -1,0 +1,20 @@
+"""The `nenomimo` command. Parsing imports nothing heavy, so that --help is instant."""
+
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from nenomimo.cli.arguments import parser
+from nenomimo.core.errors import InputError
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command, and return its exit status."""
+    arguments = parser().parse_args(argv)
+    try:
+        return import_module(f"nenomimo.cli.{arguments.command}").run(arguments) or 0
+    except InputError as error:
+        print(f"nenomimo: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130

@@ -1,0 +1,62 @@
+"""`nenomimo demo`."""
+
+import os
+import sys
+import tempfile
+from argparse import Namespace
+from pathlib import Path
+
+from nenomimo.cli.segment import print_result
+from nenomimo.cli.terminal import with_progress
+from nenomimo.core.errors import InputError
+from nenomimo.core.metrics import compare
+from nenomimo.core.phantoms import phantom
+from nenomimo.core.segmentation import segment_steps
+from nenomimo.core.settings import Settings
+from nenomimo.io.files import replacing, write
+from nenomimo.plots import three_views
+
+
+def run(arguments: Namespace) -> None:
+    """Show the phantom in napari if a window can open, and in files otherwise."""
+    if arguments.output is None:
+        obstacle = _obstacle()
+        if obstacle is None:
+            from nenomimo.plugin.demo import show
+
+            return show()
+        print(f"{obstacle}, so the demo writes files instead.")
+    return _write_files(arguments.output or Path(tempfile.mkdtemp(prefix="nenomimo-demo-")))
+
+
+def _obstacle() -> str | None:
+    """Why no window can open, if so."""
+    if sys.platform == "linux" and not any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY"))):
+        return "There is no display"
+    try:
+        import qtpy.QtWidgets  # noqa: F401
+    except ImportError:
+        return "Qt is missing (install this package with its [qt] extra)"
+    return None
+
+
+def _write_files(folder: Path) -> None:
+    scan, labels, picture = paths = [
+        folder / name for name in ("phantom.nii.gz", "labels.nii.gz", "labels.png")
+    ]
+    for path in paths:
+        if path.exists():
+            raise InputError(f"{path} exists already: choose another folder.")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot make the folder {folder}: {error.strerror}.") from None
+    head = phantom()
+    result = with_progress(segment_steps(head.volume, Settings()))
+    write(scan, head.image, like=head.volume, labels=False)
+    write(labels, result.labels, like=head.volume)
+    with replacing(picture) as draft:
+        three_views(head.image, result.labels, head.spacing).savefig(draft, dpi=130)
+    print_result(result)
+    print(f"Mean Dice against the truth: {compare(result.labels, head.labels).mean_dice:.3f}")
+    print("Wrote", *paths, sep="\n  ")

@@ -1,0 +1,93 @@
+import subprocess
+import sys
+
+import imageio.v3 as iio
+import nibabel
+import numpy as np
+import pytest
+from helpers import AFFINES, head, save_nifti
+
+import nenomimo
+from nenomimo.cli import main
+from nenomimo.cli.arguments import parser, settings_of
+
+
+@pytest.fixture(autouse=True)
+def _scan(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    save_nifti("scan.nii.gz", head().image, AFFINES["oblique"])
+
+
+def test_no_flags_are_the_defaults():
+    assert settings_of(parser().parse_args(["segment", "in", "-o", "out"])) == nenomimo.Settings()
+
+
+def test_segment_then_compare(capsys):
+    assert (
+        main(
+            [
+                "segment",
+                "scan.nii.gz",
+                "-o",
+                "out.nii",
+                "--model",
+                "wscfmm",
+                "--k",
+                "3-4",
+                "--weight",
+                "0.5",
+            ]
+        )
+        == 0
+    )
+    expected = nenomimo.segment(nenomimo.read("scan.nii.gz"), model="wscfmm", k=(3, 4), weight=0.5)
+    np.testing.assert_array_equal(nibabel.load("out.nii").dataobj, expected.labels)
+    np.testing.assert_array_equal(
+        nibabel.load("out.nii").affine, nibabel.load("scan.nii.gz").affine
+    )
+    save_nifti("truth.nii", head().labels, AFFINES["oblique"])
+    assert main(["compare", "out.nii", "truth.nii"]) == 0
+    assert (
+        f"Mean Dice {nenomimo.compare(expected.labels, head().labels).mean_dice:.4f}"
+        in capsys.readouterr().out
+    )
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ("flat.nii -o out.nii", "same value"),
+        ("cut.nii.gz -o out.nii", "cut short"),
+        ("scan.nii.gz --mask flat.nii -o out.nii", "shapes differ"),
+        ("scan.nii.gz --k 9-3 -o out.nii", "reversed"),
+        ("scan.nii.gz -o flat.nii", "--overwrite"),
+        ("scan.nii.gz -o ./scan.nii.gz --overwrite", "never replaced"),
+        ("scan.nii.gz -o nowhere/out.nii", "no folder"),
+    ],
+)
+def test_a_mistake_gets_one_line_and_changes_nothing(tmp_path, capfd, arguments, words):
+    save_nifti("flat.nii", np.ones((4, 5, 6), np.uint8))
+    (tmp_path / "cut.nii.gz").write_bytes((tmp_path / "scan.nii.gz").read_bytes()[:5000])
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    assert main(["segment", *arguments.split()]) == 1
+    (line,) = capfd.readouterr().err.splitlines()
+    assert words in line
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_the_demo_without_a_display_writes_files_and_says_where(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr("sys.platform", "linux")
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    for name in ("DISPLAY", "WAYLAND_DISPLAY"):
+        monkeypatch.delenv(name, raising=False)
+    assert main(["demo"]) == 0
+    _, labels, picture = (line.strip() for line in capsys.readouterr().out.splitlines()[-3:])
+    assert nenomimo.compare(nenomimo.read(labels), nenomimo.phantom().labels).mean_dice > 0.9
+    assert iio.imread(picture)[..., :3].std() > 20
+
+
+def test_help_loads_nothing_heavy():
+    command = [sys.executable, "-X", "importtime", "-m", "nenomimo", "segment", "--help"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "--weight" in done.stdout
+    assert "numpy" not in done.stderr
