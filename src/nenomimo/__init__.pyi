@@ -1,12 +1,16 @@
 from .core.errors import InputError as InputError
 from .core.metrics import Comparison as Comparison
 from .core.metrics import compare as compare
+from .core.outliner import Outliner as Outliner
+from .core.outliner import extract_roi as extract_roi
 from .core.phantoms import Phantom as Phantom
 from .core.phantoms import phantom as phantom
 from .core.result import Segmentation as Segmentation
+from .core.roi_result import Roi as Roi
 from .core.segmentation import segment as segment
 from .core.segmentation import segment_steps as segment_steps
 from .core.settings import Settings as Settings
+from .core.stripping import brain_mask as brain_mask
 from .core.volume import Volume as Volume
 from .io.files import read as read
 from .io.files import write as write

@@ -24,12 +24,19 @@ def parser() -> argparse.ArgumentParser:
     )
 
     segment = command("segment", "Divide a scan into tissue classes.")
-    segment.add_argument("input", type=Path, metavar="IN", help="the scan")
-    segment.add_argument("-o", "--output", type=Path, required=True, metavar="OUT", help="labels")
-    segment.add_argument("--mask", type=Path, metavar="FILE", help="use only its non-zero voxels")
-    segment.add_argument("--channel", type=int, metavar="N", help="a channel or frame, from 0")
-    segment.add_argument("--overwrite", action="store_true", help="replace an existing output")
+    _add_files(segment)
     _add_settings(segment)
+
+    roi = command("roi", "Outline a tumour, from no prompt, a box or points.")
+    _add_files(roi)
+    roi.add_argument("--box", type=_box, metavar="I:I,J:J,K:K", help="indices, as Python slices")
+    for name in ("inside", "outside"):
+        text = f"a voxel {name} the region; may be repeated"
+        roi.add_argument(f"--{name}", type=_point, action="append", metavar="I,J,K", help=text)
+    roi.add_argument("--candidate", type=int, metavar="N", help="another find, counted from 0")
+    roi.add_argument("--grow", type=float, default=0.0, metavar="MM", help="negative shrinks")
+    strip = SPECS["strip"]
+    roi.add_argument("--strip", choices=strip.choices, default=strip.default, help=strip.help)
 
     compare = command("compare", "Score labels against a reference.")
     compare.add_argument("labels", type=Path, metavar="LABELS")
@@ -41,6 +48,24 @@ def parser() -> argparse.ArgumentParser:
 def settings_of(arguments: argparse.Namespace) -> Settings:
     """The defaults, changed by the flags that were given."""
     return Settings(**{name: value for name, value in vars(arguments).items() if name in SPECS})
+
+
+def _add_files(command: argparse.ArgumentParser) -> None:
+    text = "the scan, then any other contrasts on its grid"
+    command.add_argument("inputs", type=Path, nargs="+", metavar="IN", help=text)
+    command.add_argument("-o", "--output", type=Path, required=True, metavar="OUT", help="labels")
+    command.add_argument("--mask", type=Path, metavar="FILE", help="use only its non-zero voxels")
+    command.add_argument("--channel", type=int, metavar="N", help="a channel or frame, from 0")
+    command.add_argument("--overwrite", action="store_true", help="replace an existing output")
+
+
+def _point(text: str) -> tuple[int, ...]:
+    return tuple(int(index) for index in text.split(","))
+
+
+def _box(text: str) -> tuple[slice, ...]:
+    sides = [side.split(":") for side in text.split(",")]
+    return tuple(slice(*(int(end) if end else None for end in (a, b))) for a, b in sides)
 
 
 def _add_settings(command: argparse.ArgumentParser) -> None:

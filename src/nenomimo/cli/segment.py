@@ -3,21 +3,19 @@
 from argparse import Namespace
 
 from nenomimo.cli.arguments import settings_of
-from nenomimo.cli.terminal import check_output, print_table, with_progress
+from nenomimo.cli.paths import open_inputs
+from nenomimo.cli.terminal import print_table, with_progress
 from nenomimo.core.result import Segmentation
 from nenomimo.core.segmentation import segment_steps
-from nenomimo.io.files import read, write, writer_for
+from nenomimo.io.files import write
 
 
 def run(arguments: Namespace) -> None:
     """Segment one scan and write its labels."""
     settings = settings_of(arguments)
-    writer_for(arguments.output)
-    check_output(arguments.output, [arguments.input, arguments.mask], arguments.overwrite)
-    volume = read(arguments.input, channel=arguments.channel)
-    mask = read(arguments.mask) if arguments.mask else None
-    result = with_progress(segment_steps(volume, settings, mask=mask))
-    write(arguments.output, result.labels, like=volume)
+    volumes, mask = open_inputs(arguments, [arguments.output])
+    result = with_progress(segment_steps(volumes, settings, mask=mask))
+    write(arguments.output, result.labels, like=volumes[0])
     print_result(result)
     print(f"Wrote {arguments.output}")
 

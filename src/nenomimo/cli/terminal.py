@@ -1,14 +1,11 @@
-"""What the commands share: progress, tables, and care for existing files."""
+"""What the commands share: progress and tables."""
 
-from collections.abc import Iterable
-from pathlib import Path
 from typing import Any, TypeVar
 
 from rich import progress
 from rich.console import Console
 from rich.table import Table
 
-from nenomimo.core.errors import InputError
 from nenomimo.core.work import Steps, drain
 
 T = TypeVar("T")
@@ -37,13 +34,3 @@ def print_table(columns: dict[str, Any]) -> None:
     for row in zip(*columns.values(), strict=True):
         table.add_row(*(f"{cell:.5g}" if isinstance(cell, float) else str(cell) for cell in row))
     Console(markup=False, highlight=False, emoji=False, width=200).print(table)
-
-
-def check_output(output: Path, inputs: Iterable[Path | None], overwrite: bool) -> None:
-    """Refuse to replace an input ever, or another file unasked."""
-    if not output.exists():
-        return
-    if any(path is not None and path.exists() and output.samefile(path) for path in inputs):
-        raise InputError(f"{output} is an input, and is never replaced: choose another output.")
-    if not overwrite:
-        raise InputError(f"{output} exists already: add --overwrite to replace it.")

@@ -13,6 +13,7 @@ from nenomimo.core.jit import Array
 from nenomimo.core.mixture import Mixture, after_burn_in
 from nenomimo.core.scan import Window
 from nenomimo.core.settings import Settings
+from nenomimo.core.stripping import STRIPPED_NOTE
 
 NEAR_TIE = 0.01  # in overall silhouette
 
@@ -58,6 +59,7 @@ class Segmentation:
     settings: Settings
     mixture: Mixture = field(repr=False)
     voxel_ml: float | None
+    stripped: bool  # the skull and scalp were left out
     _window: Window = field(repr=False)
     _shares: Callable[[], Iterable[Array]] = field(repr=False)  # each class's, in the window
 
@@ -113,7 +115,7 @@ class Segmentation:
     @property
     def notes(self) -> list[str]:
         """Sentences on whatever the user should know before trusting the labels."""
-        notes = []
+        notes = [STRIPPED_NOTE] if self.stripped else []
         if not self.converged and self.mixture.draws is None:
             notes.append("The fit reached its iteration limit before it converged.")
         elif not self.converged:

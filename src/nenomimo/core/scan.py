@@ -1,7 +1,7 @@
 """Turn whatever the user passed into the one form that the algorithms work on."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,9 +9,10 @@ import numpy as np
 from nenomimo.core.errors import InputError
 from nenomimo.core.jit import Array
 from nenomimo.core.padding import fill_holes, padding_value
+from nenomimo.core.regions import Box, bounding_box, corner, sides
 from nenomimo.core.volume import Image, Volume, aligned, called, checked_spacing, voxels
 
-Box = tuple[slice, ...]
+_FIELD_OF_VIEW = 240.0  # mm, of a usual scan of the head
 
 
 @dataclass(frozen=True)
@@ -26,8 +27,7 @@ class Window:
     def around(cls, mask: Array) -> "Window":
         """The smallest window that holds a mask."""
         box = bounding_box(mask)
-        lengths = [side.stop - side.start for side in box]
-        return cls(mask.shape, box, tuple(int(a) for a in np.argsort(lengths, kind="stable")))
+        return cls(mask.shape, box, tuple(int(a) for a in np.argsort(sides(box), kind="stable")))
 
     def view(self, array: Array) -> Array:
         """The window's part of an array of the user's shape, without a copy."""
@@ -48,6 +48,17 @@ class Window:
         """Numbers given for the user's axes, for the window's three."""
         return (1.0, *(values[axis] for axis in self.axes))[-3:]
 
+    def points(self, points: Array) -> Array:
+        """Indices (n, axes) into the user's array, as indices (n, 3) into the window."""
+        return np.pad((points - corner(self.box))[:, self.axes], ((0, 0), (1, 0)))[:, -3:]
+
+    def inner(self, box: Box) -> "Window":
+        """The window of a box within this one."""
+        outer = list(self.box)
+        for axis, side in zip(self.axes[::-1], box[::-1], strict=False):
+            outer[axis] = slice(outer[axis].start + side.start, outer[axis].start + side.stop)
+        return replace(self, box=tuple(outer))
+
 
 @dataclass(frozen=True)
 class Scan:
@@ -59,16 +70,22 @@ class Scan:
     spacing: tuple[float, ...]  # mm for the window's axes
     voxel_ml: float | None  # None unless the volume of a voxel is known
     name: str  # as messages call the image
+    calibrated: bool  # the spacing was given, and is not a row of ones by default
 
+    @property
+    def head_spacing(self) -> tuple[float, ...]:
+        """The spacing, scaled to a human head's if it is unknown or of quite another size."""
+        sizes = self.window.per_axis(self.window.shape)
+        longest = max(np.multiply(sizes, self.spacing)[np.greater(sizes, 1)], default=1.0)
+        if self.calibrated and _FIELD_OF_VIEW / 2.5 < longest < _FIELD_OF_VIEW * 2.5:
+            return self.spacing
+        return tuple(step * _FIELD_OF_VIEW / longest for step in self.spacing)
 
-def bounding_box(mask: Array) -> Box:
-    """The smallest box around a mask that is not empty."""
-    box: list[slice] = []
-    for axis in range(mask.ndim):
-        others = tuple(other for other in range(mask.ndim) if other != axis)
-        hits = np.flatnonzero(mask[tuple(box)].any(axis=others))
-        box.append(slice(int(hits[0]), int(hits[-1]) + 1))
-    return tuple(box)
+    def restricted(self, mask: Array) -> "Scan":
+        """The part inside a smaller mask, which is given in this scan's window."""
+        box = bounding_box(mask)
+        *channels, inside = (np.ascontiguousarray(a[box]) for a in (*self.channels, mask))
+        return replace(self, channels=channels, mask=inside, window=self.window.inner(box))
 
 
 def prepare(
@@ -116,7 +133,7 @@ def prepare(
     voxel_ml: float | None = float(np.prod(window.per_axis(steps))) / 1000
     if not calibrated or len(steps) < 3:
         voxel_ml = None
-    return Scan(cropped, inside, window, window.per_axis(steps), voxel_ml, name)
+    return Scan(cropped, inside, window, window.per_axis(steps), voxel_ml, name, calibrated)
 
 
 def constant_error(name: str) -> InputError:

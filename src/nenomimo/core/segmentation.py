@@ -15,6 +15,7 @@ from nenomimo.core.result import Segmentation
 from nenomimo.core.scan import Scan, constant_error, prepare
 from nenomimo.core.settings import Settings
 from nenomimo.core.spatial import fit_spatial, k_means_mixture
+from nenomimo.core.stripping import brain_of
 from nenomimo.core.volume import Image
 from nenomimo.core.work import Progress, Steps, drain
 
@@ -47,6 +48,8 @@ def segment_steps(
     scan = prepare(image, mask, spacing)
     if len(scan.channels) > 1:
         raise InputError(f"{settings.model} takes one contrast, not {len(scan.channels)}.")
+    if (brain := brain_of(scan, settings.strip, masked=mask is not None)) is not None:
+        scan = scan.restricted(brain)
     histogram, levels = _quantised(scan)
     if histogram.distinct < settings.k[0] and mask is None:
         # In a drawing with a few flat colours, the background is one of the classes.
@@ -71,7 +74,14 @@ def segment_steps(
         mixture, labels, shares = fit.mixture, fit.labels, lambda: fit.posterior
     window = scan.window
     return Segmentation(
-        window.paste(labels), scores, settings, mixture, scan.voxel_ml, window, shares
+        window.paste(labels),
+        scores,
+        settings,
+        mixture,
+        scan.voxel_ml,
+        brain is not None,
+        window,
+        shares,
     )
 
 

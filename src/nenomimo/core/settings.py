@@ -89,6 +89,12 @@ class Settings:
         step=0.25,
         applies=_spatial,
     )
+    strip: str = _setting(
+        "auto",
+        "remove skull",
+        "Leave out all but the brain. auto does so if no mask is given and it sees a whole head.",
+        choices=("auto", "on", "off"),
+    )
     family: str = _setting(
         "auto",
         "class shape",

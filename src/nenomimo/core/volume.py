@@ -74,6 +74,7 @@ class Volume:
     name: str = ""
     frame_axis: int | None = None
     is_labels: bool = False
+    equal_channels: int = 1  # the colours of a grey picture, which were read as one
 
     @property
     def affine(self) -> Array:
@@ -95,7 +96,7 @@ class Volume:
 
     def frame(self, index: int) -> "Volume":
         """One channel or time frame, counted from 0."""
-        if not 0 <= index < self.frames:
+        if not 0 <= index < max(self.frames, self.equal_channels):
             raise InputError(
                 f"{self.name or 'The image'} has no channel {index}: "
                 f"choose from 0 to {self.frames - 1}."

@@ -12,8 +12,10 @@ from nenomimo.core.volume import Grid, Volume
 def read(path: Path) -> Volume:
     """Read a picture. Its resolution is a printer's, and says nothing of the patient."""
     data = iio.imread(path, index=0, plugin="pillow")
+    colours = 3 if data.ndim == 3 else 1
     data = without_colour(data) if data.ndim == 3 else data
-    return Volume(data, Grid.plain(data.shape[:2]), frame_axis=2 if data.ndim == 3 else None)
+    axis = 2 if data.ndim == 3 else None
+    return Volume(data, Grid.plain(data.shape[:2]), frame_axis=axis, equal_channels=colours)
 
 
 def without_colour(pixels: Array) -> Array:

@@ -31,6 +31,7 @@ def read(path: Path) -> Volume:
             raise OSError("fewer pages than the description promises")
         spacing = _ome_spacing(file) if file.is_ome else _imagej_spacing(file)
         is_labels = file.pages[0].software == _LABELS
+    colours = 3 if axes.endswith("S") else 1
     if axes.endswith("S"):
         data = without_colour(data)
     # Planar samples are how tifffile itself stores a stack of 3 or 4 slices.
@@ -44,7 +45,7 @@ def read(path: Path) -> Volume:
     shape = tuple(n for i, n in enumerate(data.shape) if i not in frames)
     steps = spacing[-len(shape) :]
     grid = Grid.plain(shape, None if None in steps else steps)
-    return Volume(data, grid, frame_axis=frames[0] if frames else None, is_labels=is_labels)
+    return Volume(data, grid, "", frames[0] if frames else None, is_labels, colours)
 
 
 def _in_millimetres(size: Any, unit: str | None) -> Any:
