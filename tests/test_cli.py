@@ -91,3 +91,27 @@ def test_help_loads_nothing_heavy():
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "--weight" in done.stdout
     assert "numpy" not in done.stderr
+
+
+def test_roi(capsys):
+    made = head(contrast="flair", tumour=True)
+    save_nifti("flair.nii", made.image, made.volume.affine)
+    assert (
+        main(
+            [
+                "roi",
+                "flair.nii",
+                "-o",
+                "roi.nii",
+                "--box",
+                "12:26,22:41,6:20",
+                "--inside",
+                "18,31,13",
+            ]
+        )
+        == 0
+    )
+    prompts = {"box": np.s_[12:26, 22:41, 6:20], "inside": [(18, 31, 13)]}
+    expected = nenomimo.extract_roi(nenomimo.read("flair.nii"), **prompts)
+    np.testing.assert_array_equal(nibabel.load("roi.nii").dataobj, expected.mask)
+    assert expected.summary in capsys.readouterr().out

@@ -6,6 +6,9 @@ contributions:
     - id: napari-nenomimo.segment
       title: Segment
       python_name: nenomimo.plugin.segment_widget:SegmentWidget
+    - id: napari-nenomimo.extract_roi
+      title: Extract ROI
+      python_name: nenomimo.plugin.roi_widget:RoiWidget
     - id: napari-nenomimo.open_scan
       title: Open scan...
       python_name: nenomimo.plugin.reader:open_scan
@@ -27,6 +30,8 @@ contributions:
   widgets:
     - command: napari-nenomimo.segment
       display_name: Segment
+    - command: napari-nenomimo.extract_roi
+      display_name: Extract ROI
   readers:
     - command: napari-nenomimo.read
       filename_patterns: ["*.nii", "*.nii.gz"]
@@ -51,3 +56,5 @@ contributions:
       - command: napari-nenomimo.open_scan
     napari/layers/segment:
       - command: napari-nenomimo.segment
+    napari/layers/annotate:
+      - command: napari-nenomimo.extract_roi

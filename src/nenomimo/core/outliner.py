@@ -15,13 +15,7 @@ from nenomimo.core.looks import Looks, Patch
 from nenomimo.core.prompts import checked_box, checked_points, in_mask
 from nenomimo.core.region import Region
 from nenomimo.core.region_model import fit_region
-from nenomimo.core.regions import (
-    Box,
-    bounding_box,
-    corner,
-    holds,
-    widened,
-)
+from nenomimo.core.regions import Box, bounding_box, corner, holds, widened
 from nenomimo.core.roi_result import Roi
 from nenomimo.core.scan import prepare
 from nenomimo.core.stripping import STRIPPED_NOTE, brain_of
@@ -43,7 +37,7 @@ class Outliner:
         spacing: Sequence[float] | None = None,
         strip: str = "auto",
     ) -> None:
-        self._lead = image[0] if isinstance(image, list | tuple) and image else image
+        self._lead: Any = image[0] if isinstance(image, list | tuple) and image else image
         self._scan = prepare(image, mask, spacing)
         self._strip, self._masked = strip, mask is not None
         if strip != "auto" and self._brain is not None:

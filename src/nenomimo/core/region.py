@@ -63,7 +63,7 @@ class Region:
             (np.arange(s.start, s.stop) - p) * h
             for s, p, h in zip(box, point, looks.spacing, strict=True)
         ]
-        squares = sum(np.ix_(*(offset**2 for offset in offsets)))
+        squares = np.asarray(sum(np.ix_(*(offset**2 for offset in offsets))))
         return float(np.sqrt(squares.min(where=right, initial=FAR**2)))
 
     def corrected(self, looks: Looks, inside: Array, outside: Array) -> Patch:

@@ -33,7 +33,7 @@ class _Codes:
         self._low, high = np.percentile(sample, (0.5, 99.5), axis=1).astype(np.float32)
         self._span = np.maximum(high - self._low, 1e-3)
         count = len(sample)
-        self.groups = [((0,), _BINS)]
+        self.groups: list[tuple[tuple[int, ...], int]] = [((0,), _BINS)]
         if count > 1:  # the leading contrast with each two of the others
             self.groups += [
                 ((0, *range(c, min(c + 2, count))), _JOINT_BINS) for c in range(1, count, 2)
@@ -66,12 +66,12 @@ class _Codes:
                 density = blur(counts.reshape(shape), (1, 1, 1), 1.5).ravel()
                 densities.append(density / max(density.sum(), 1e-9) + 1e-3 / density.size)
             ratio = np.log(densities[0] / densities[1])
-            tables.append(np.float32(weight * _TRUST * 6 * np.tanh(ratio / 6)))
+            tables.append((weight * _TRUST * 6 * np.tanh(ratio / 6)).astype(np.float32))
         return tables
 
 
 def _evidence(tables: list[Array], codes: list[Array]) -> Array:
-    return sum(table.take(code) for table, code in zip(tables, codes, strict=True))
+    return np.asarray(sum(table.take(code) for table, code in zip(tables, codes, strict=True)))
 
 
 def _ellipsoid(box: Box, places: list[Array]) -> Array:
@@ -92,7 +92,7 @@ def fit_region(looks: Looks, box: Box) -> Patch:
     coarse, inner = Coarse.of(sides(wide), looks.spacing, step), within(box, wide)
     picks = [np.rint(coarse.centres(axis)).astype(int) for axis in range(3)]
     fine, valid = looks.on(wide), looks.mask[wide][np.ix_(*picks)]
-    sample = fine[:, *np.ix_(*picks)]
+    sample = fine[np.ix_(np.arange(looks.count), *picks)]
     ranges = [(at >= side.start) & (at < side.stop) for at, side in zip(picks, inner, strict=True)]
     allowed = valid & np.einsum("i,j,k", *ranges)
 

@@ -69,7 +69,7 @@ def overlap(first: Box, second: Box) -> Box:
 
 def holds(box: Box, points: Array) -> Array:
     """Which of some points (n, axes) lie in a box."""
-    return ((points >= corner(box)) & (points < corner(box) + sides(box))).all(axis=1)
+    return np.asarray(((points >= corner(box)) & (points < corner(box) + sides(box))).all(axis=1))
 
 
 def parts(mask: Array) -> tuple[Array, Array]:

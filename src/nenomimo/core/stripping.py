@@ -29,9 +29,8 @@ def brain_of(scan: Scan, strip: str, *, masked: bool) -> Array | None:
     arguments = scan.channels[0], scan.mask, scan.head_spacing
     if Settings(strip=strip).strip == "off":
         return None
-    if strip == "auto":
-        if masked or not is_whole_head(*arguments):
-            return None
+    if strip == "auto" and (masked or not is_whole_head(*arguments)):
+        return None
     brain = find_brain(*arguments)
     if strip == "on" and not brain.any():
         raise InputError(f"No brain was found in {scan.name}: turn skull removal off.")

@@ -7,10 +7,13 @@ from typing import Any
 import napari
 from magicgui import widgets
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QFrame, QScrollArea, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QFrame, QMenu, QScrollArea, QSizePolicy, QVBoxLayout, QWidget
 
 from nenomimo.core.errors import InputError
+from nenomimo.plugin.form import row
 from nenomimo.plugin.runner import Runner
+
+PREVIEW = "nenomimo_preview"  # in the metadata of a layer that a widget draws on
 
 
 class Dock(QScrollArea):
@@ -60,13 +63,18 @@ class Dock(QScrollArea):
             event, callback = self._subscriptions.pop()
             event.disconnect(callback)
 
+    def layers(self, kinds: Any) -> list[Any]:
+        """The user's layers of some kinds, from the top."""
+        listed = reversed(self.viewer.layers)
+        return [x for x in listed if isinstance(x, kinds) and PREVIEW not in x.metadata]
+
     def layer_box(
         self, label: str, tooltip: str, kinds: Any, none: str | None = None
     ) -> widgets.ComboBox:
         """A choice among the viewer's layers of some kinds. `none` names the choice of none."""
 
         def choices(_: Any) -> list[tuple[str, Any]]:
-            layers = [(x.name, x) for x in reversed(self.viewer.layers) if isinstance(x, kinds)]
+            layers = [(layer.name, layer) for layer in self.layers(kinds)]
             return layers if none is None else [(none, None), *layers]
 
         box = widgets.ComboBox(choices=choices, label=label, tooltip=tooltip)
@@ -75,6 +83,13 @@ class Dock(QScrollArea):
         )
         self._choices.append(box)
         return box
+
+    def layer_list(self, label: str, tooltip: str, kinds: Any) -> "LayerList":
+        """A choice of any number of the viewer's layers."""
+        made = LayerList(lambda: self.layers(kinds), label, tooltip)
+        for name in ("removed", "renamed"):
+            self.listen(getattr(self.viewer.layers.events, name), made.refresh)
+        return made
 
     def refresh_choices(self, _: Any = None) -> None:
         """Follow the layer list, keeping each choice where its layer still exists."""
@@ -94,6 +109,49 @@ class Dock(QScrollArea):
             yield
         except InputError as error:
             self.runner.say(str(error))
+
+
+class LayerList(widgets.PushButton):
+    """A button that opens a menu of layers to tick."""
+
+    def __init__(self, layers: Callable[[], list[Any]], label: str, tooltip: str) -> None:
+        super().__init__(text="none", tooltip=tooltip)
+        self._layers = layers
+        self._chosen: list[Any] = []
+        self._menu = QMenu(self.native)
+        self._menu.aboutToShow.connect(self._fill)
+        self.native.setMenu(self._menu)
+        self.native.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        self.row = row(self)  # magicgui gives a bare button no label
+        self.row.label = label
+
+    @property
+    def chosen(self) -> list[Any]:
+        """The ticked layers, in the order of ticking."""
+        return list(self._chosen)
+
+    @chosen.setter
+    def chosen(self, layers: list[Any]) -> None:
+        before, self._chosen = self._chosen, list(layers)
+        self.text = ", ".join(layer.name for layer in layers).replace("&", "&&") or "none"
+        if before != self._chosen:
+            self.changed.emit(True)
+
+    def refresh(self, _: Any = None) -> None:
+        """Follow the layer list."""
+        self.chosen = [layer for layer in self._chosen if layer in self._layers()]
+
+    def _fill(self) -> None:
+        self._menu.clear()
+        for layer in self._layers():
+            action = self._menu.addAction(layer.name.replace("&", "&&"))
+            action.setCheckable(True)
+            action.setChecked(layer in self._chosen)
+            action.triggered.connect(lambda *_, layer=layer: self._toggle(layer))
+
+    def _toggle(self, layer: Any) -> None:
+        others = [other for other in self._chosen if other is not layer]
+        self.chosen = others if layer in self._chosen else [*others, layer]
 
 
 def button(text: str, tooltip: str, action: Callable[[], object]) -> widgets.PushButton:

@@ -45,7 +45,9 @@ def _number(spec: Spec, value: float) -> widgets.Widget:
     return box
 
 
-def _field(name: str, spec: Spec) -> widgets.Widget:
+def field_for(name: str) -> widgets.Widget:
+    """The field of one setting."""
+    spec = SPECS[name]
     if spec.choices:
         field = widgets.ComboBox(choices=spec.choices, value=spec.default)
     elif isinstance(spec.default, bool):
@@ -85,7 +87,7 @@ class SettingsForm:
     """The fields of every setting, of which only those that matter to the model are shown."""
 
     def __init__(self) -> None:
-        self.fields = {name: _field(name, spec) for name, spec in SPECS.items()}
+        self.fields = {name: field_for(name) for name in SPECS}
         self.common = [field for name, field in self.fields.items() if not SPECS[name].rare]
         self.rare = [field for name, field in self.fields.items() if SPECS[name].rare]
         for field in self.fields.values():

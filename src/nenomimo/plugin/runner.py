@@ -43,8 +43,18 @@ class Runner:
         """Show a message."""
         self._status.value = text
 
-    def start(self, steps: Steps[Any], done: Callable[[Any], object], quiet: bool = False) -> None:
-        """Run `steps` off the GUI thread, then pass their result to `done` on it."""
+    def start(
+        self,
+        steps: Steps[Any],
+        done: Callable[[Any], object],
+        *,
+        failed: Callable[[], object] = lambda: None,
+        quiet: bool = False,
+    ) -> None:
+        """Run `steps` off the GUI thread, then pass their result to `done` on it.
+
+        A quiet job shows no progress bar.
+        """
         self.stop()
 
         def work() -> Steps[Any]:
@@ -57,7 +67,7 @@ class Runner:
         worker = self._worker = create_worker(work, _ignore_errors=True)
 
         def report(progress: Progress) -> None:
-            if worker is self._worker and not quiet:
+            if worker is self._worker:
                 self._bar.value = round(100 * min(max(progress.fraction, 0), 1))
                 self.say(f"{progress.stage}...")
 
@@ -67,8 +77,10 @@ class Runner:
             self.stop()
             if isinstance(outcome, InputError):
                 self.say(str(outcome))
+                failed()
             elif isinstance(outcome, Exception):
                 self.say(f"Something went wrong, and nothing was changed: {outcome!r}")
+                failed()
                 raise outcome
             else:
                 done(outcome)

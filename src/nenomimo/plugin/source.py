@@ -30,6 +30,10 @@ class Part:
     index: tuple[int | slice, ...]
     rgb: bool
 
+    def same_as(self, other: "Part") -> bool:
+        """Whether both are the same voxels of one array."""
+        return self.data is other.data and self.index == other.index
+
     def load(self) -> Array:
         """The voxels, in the order on screen."""
         data = np.asarray(self.data[self.index])
@@ -86,6 +90,12 @@ class Source:
     def volume(self, part: Part) -> Volume:
         """Load a part for the core."""
         return Volume(self.view.restore(part.load()), self.grid, f"'{part.name}'")
+
+    def as_shown(self, part: Part) -> Volume:
+        """Load a part in the order on screen, for work that takes points from the mouse."""
+        data = part.load()
+        grid = Grid.plain(data.shape, tuple(self.grid.spacing[axis] for axis in self.view.order))
+        return Volume(data, replace(grid, calibrated=self.grid.calibrated), f"'{part.name}'")
 
     def layer_data(self, array: Array) -> Array:
         """A result of the core as data for a layer, with zeros outside the region."""

@@ -1,0 +1,34 @@
+"""Take a region from an existing segmentation."""
+
+import numpy as np
+
+from nenomimo.core.errors import InputError
+from nenomimo.core.jit import Array
+from nenomimo.core.regions import bounding_box, corner, holds, parts
+
+
+def class_at(labels: Array, point: Array) -> Array:
+    """Every voxel with the label at a point."""
+    if not holds(tuple(slice(0, n) for n in labels.shape), point[np.newaxis])[0]:
+        raise InputError("That point is outside the image.")
+    if not labels[*point]:
+        raise InputError("There is no label at that point.")
+    return labels == labels[*point]
+
+
+def part_at(labels: Array, point: Array) -> Array:
+    """The voxels with the label at a point that are connected to it."""
+    mask = class_at(labels, point)
+    box = bounding_box(mask)
+    numbers, _ = parts(mask[box])
+    mask[box] = numbers == numbers[*(point - corner(box))]
+    return mask
+
+
+def brightest_class(labels: Array, image: Array) -> Array:
+    """The Nenomimo paper's region of interest: the class with the highest mean intensity."""
+    counted = (labels != 0) & np.isfinite(image)
+    if not counted.any():
+        raise InputError("The segmentation has no labels.")
+    values, classes = np.unique(labels[counted], return_inverse=True)
+    return labels == values[(np.bincount(classes, image[counted]) / np.bincount(classes)).argmax()]
