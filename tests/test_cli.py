@@ -96,21 +96,8 @@ def test_help_loads_nothing_heavy():
 def test_roi(capsys):
     made = head(contrast="flair", tumour=True)
     save_nifti("flair.nii", made.image, made.volume.affine)
-    assert (
-        main(
-            [
-                "roi",
-                "flair.nii",
-                "-o",
-                "roi.nii",
-                "--box",
-                "12:26,22:41,6:20",
-                "--inside",
-                "18,31,13",
-            ]
-        )
-        == 0
-    )
+    command = "roi flair.nii -o roi.nii --box 12:26,22:41,6:20 --inside 18,31,13"
+    assert main(command.split()) == 0
     prompts = {"box": np.s_[12:26, 22:41, 6:20], "inside": [(18, 31, 13)]}
     expected = nenomimo.extract_roi(nenomimo.read("flair.nii"), **prompts)
     np.testing.assert_array_equal(nibabel.load("roi.nii").dataobj, expected.mask)

@@ -23,7 +23,7 @@ def image(viewer):
 
 @pytest.fixture
 def truth():
-    return CASE.tumour[..., ::-1]  # as on screen
+    return CASE.tumour
 
 
 @pytest.fixture

@@ -41,7 +41,7 @@ class Hint:
     @property
     def reach(self) -> float:
         """The width of its influence."""
-        return min(8 + 1.5 * self.gap, FAR)
+        return min(max(8 / self.looks.unit, 2) + 1.5 * self.gap, max(FAR / self.looks.unit, 4))
 
     @property
     def box(self) -> Box:
@@ -58,7 +58,7 @@ class Hint:
             unlike += (values - values[own].mean()) ** 2 / np.float32(2 * spread * self.looks.count)
         edge = np.float32(np.exp(-(_CUT**2) / 2))
         far = np.maximum(self._nearness(self.reach) - edge, 0) / (1 - edge)
-        close = self._nearness(0.8 * min(max(self.gap, 1.0), 0.8 * FAR))
+        close = self._nearness(0.8 * min(max(self.gap, 1.0), 0.8 * self.reach))
         return Patch(box, _BLIND * close + (1 - _BLIND) * far * np.exp(-unlike))
 
     def _nearness(self, width: float) -> Array:

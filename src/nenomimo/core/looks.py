@@ -34,7 +34,8 @@ class Looks:
     def __init__(self, scan: Scan) -> None:
         self.mask = scan.mask
         spacing = scan.head_spacing
-        self.spacing = tuple(step / max(finest(spacing, self.mask.shape), 1) for step in spacing)
+        self.unit = max(finest(spacing, self.mask.shape), 1)  # mm
+        self.spacing = tuple(step / self.unit for step in spacing)
         self._channels = scan.channels
         stride = max(self.mask.size // _SAMPLE, 1) | 1
         chosen = np.flatnonzero(self.mask.ravel()[::stride]) * stride
