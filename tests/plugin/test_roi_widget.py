@@ -136,6 +136,18 @@ def test_quick_clicks_are_all_obeyed_before_accept(viewer, image, widget, press,
     press("Accept")
     assert all(widget.target.value.data[point] == 1 for point in points)
     assert viewer.layers.selection.active is widget.canvas.layer
+    assert widget.roi is None
+
+
+def test_a_tool_takes_the_mouse_back_from_another_layer(
+    viewer, image, widget, press, mouse, centre
+):
+    press("Inside")
+    viewer.layers.selection.active = image
+    assert not widget.buttons["Inside"].native.isChecked()
+    press("Inside")
+    mouse(centre)
+    assert widget.roi.mask[centre]
 
 
 def test_mistakes_leave_the_outline(widget, press, mouse, centre):

@@ -17,7 +17,6 @@ _TREND = 35.0  # the width of the uneven gain that is taken out
 _MARGIN = 5.0
 _STRIKING = (2000.0, 80.0)  # brightness past _BRIGHT, summed over a volume and over a slice
 _MOST = 8
-_AROUND_CLICK = 50.0
 
 
 def _coarse(shape: tuple[int, ...], looks: Looks) -> Coarse:
@@ -52,15 +51,15 @@ def bright_boxes(looks: Looks, brain: Array) -> list[Box]:
         if free[seed].mean() > 0.5 and scores[number] > _STRIKING[min(brain.shape) == 1] / 4:
             # About half way between the seed and the bright side of normal tissue.
             cut = max(0.6 * (np.percentile(excess[seed], 60) - 1.2), 1.0)
-            region = _joined(_opened(free & (excess > cut), steps, 2.0), seed)
+            region = _joined(_opened(free & (excess > cut), steps, _LEAST_RADIUS), seed)
             free &= ~region
             boxes.append(looks.around(coarse.fine_box(bounding_box(region)), _MARGIN))
     return boxes
 
 
-def box_around(looks: Looks, points: Array) -> Box:
+def box_around(looks: Looks, points: Array, reach: float) -> Box:
     """The box of the region that looks more like some points than like their surroundings."""
-    wide = looks.around(box_of(points), _AROUND_CLICK)
+    wide = looks.around(box_of(points), reach)
     coarse = _coarse(sides(wide), looks)
     valid, seed = coarse.down(looks.mask[wide]) > 0.5, np.zeros(coarse.shape, bool)
     seed[*((points - corner(wide)) * coarse.shape // coarse.fine).T] = True

@@ -23,6 +23,7 @@ from nenomimo.core.volume import Image, aligned
 
 NOTHING_STANDS_OUT = "Nothing stands out from the rest of the brain."
 MAX_GROWTH = 20.0  # mm
+_FIRST_REGION, _SATELLITE = 50.0, 22.0  # mm around a click in which its region is looked for
 _DEPTH = 0.6  # how far to look each way from a box on one slice, as a share of its longer side
 
 
@@ -141,7 +142,8 @@ class Outliner:
                 found = self._boxed(_key(box), True) if holds(box, points).any() else region
                 if found.gap(looks, points, 1) == 0:
                     return found
-        return region.joined(self._boxed(_key(box_around(looks, points)), False).at_points(points))
+        box = box_around(looks, points, _SATELLITE if region.kept.values.any() else _FIRST_REGION)
+        return region.joined(self._boxed(_key(box), False).at_points(points))
 
     def _finished(self, patch: Patch, inside: Array, outside: Array, grow: float) -> Patch:
         """Grown or shrunk, with every mark obeyed."""

@@ -4,9 +4,12 @@ from dataclasses import asdict
 from typing import Any
 
 from magicgui import widgets
+from qtpy.QtWidgets import QLabel
 from superqt import QCollapsible
 
 from nenomimo.core.settings import SPECS, Settings, Spec
+
+_LABEL_WIDTH = 100
 
 
 class Pair(widgets.Container):
@@ -63,9 +66,9 @@ def column(*parts: widgets.Widget, **options: Any) -> widgets.Container:
     container = widgets.Container(widgets=list(parts), **options)
     container.margins = (0, 0, 0, 0)
     container.native.layout().setSpacing(4)
-    if container.labels:
-        for part in parts:  # magicgui lines up its labels only when one changes
-            part.label_changed.emit(part.label)
+    for part in parts:  # magicgui sizes labels before napari's font applies, and so unevenly
+        if (line := part.native.parentWidget()) is not container.native:
+            line.findChild(QLabel).setMinimumWidth(_LABEL_WIDTH)
     return container
 
 

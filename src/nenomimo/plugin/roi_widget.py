@@ -92,7 +92,9 @@ class RoiWidget(Dock):
         self._button("Clear", "Start this object again.", self.clear)
         for name, (_, tooltip) in _TOOLS.items():
             self._button(name, tooltip, partial(self._toggle, name)).native.setCheckable(True)
-        self.depth = widgets.SpinBox(max=500, label="box depth", tooltip="In mm, around the slice.")
+        self.depth = widgets.SpinBox(
+            value=0, min=0, max=500, label="box depth", tooltip="In mm, around the slice."
+        )
         self.depth.native.setSpecialValueText("automatic")
         tooltip = "Move the outline outwards or inwards, in mm."
         self.grow = widgets.FloatSlider(
@@ -112,7 +114,7 @@ class RoiWidget(Dock):
             column(self.depth, self.grow),
             folded("Pick from a segmentation", self._picking),
             self._row("Undo", "Clear"),
-            self.runner.widget,
+            *self.runner.widgets,
         )
 
     def _add_outputs(self) -> None:
@@ -157,14 +159,17 @@ class RoiWidget(Dock):
 
     def use(self, tool: str | None) -> None:
         """Choose what the mouse does. None gives it back to napari."""
-        self._tool = None
+        self._arm(None)
         if tool is not None:
             with self.explaining():
                 if self.viewer.dims.ndisplay == 3:
                     raise InputError("Prompts are given on slices: switch the viewer to 2D.")
                 self._current_session()
-                self._tool = tool
+                self._arm(tool)
                 self._ask("", lambda _, prompts: prompts)  # get ready while the user aims
+
+    def _arm(self, tool: str | None) -> None:
+        self._tool = tool
         self.canvas.catch_mouse(_TOOLS[self._tool][0] if self._tool else None)
         for name in _TOOLS:
             self.buttons[name].native.setChecked(name == self._tool)
@@ -200,7 +205,8 @@ class RoiWidget(Dock):
         self.use(None if tool == self._tool else tool)
 
     def _on_selection(self, _: Any) -> None:
-        if self._tool and self.viewer.layers.selection.active is not self.canvas.layer:
+        active = self.viewer.layers.selection.active
+        if self._tool and (active not in (None, self.canvas.layer) or not self.canvas.open):
             self.use(None)
 
     def _on_view(self, _: Any) -> None:
@@ -320,7 +326,7 @@ class RoiWidget(Dock):
             tool, data = self._tool, np.zeros(source.shape, np.uint16)
             name = f"{source.name} regions"
             self.target.value = self.viewer.add_labels(data, name=name, **source.layer_arguments())
-            self.use(tool)
+            self._arm(tool)
         target = self.target.value
         taken = write_region(target, self._part(source, target), roi.mask, label)
         kept = f" {taken:,} voxels kept their other labels." if taken else ""

@@ -7,10 +7,11 @@ from typing import Any
 from magicgui import widgets
 from napari.qt.threading import create_worker
 from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QLabel
 
 from nenomimo.core.errors import InputError
 from nenomimo.core.work import Progress, Steps
-from nenomimo.plugin.form import column, row
+from nenomimo.plugin.form import row
 
 
 class Runner:
@@ -18,15 +19,15 @@ class Runner:
 
     def __init__(self) -> None:
         self._worker: Any = None
-        self._status = widgets.Label()
-        self._status.native.setTextFormat(Qt.TextFormat.PlainText)  # names are never markup
-        self._status.native.setWordWrap(True)
-        self._status.native.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        self._status = QLabel()
+        self._status.setTextFormat(Qt.TextFormat.PlainText)  # names are never markup
+        self._status.setWordWrap(True)
+        self._status.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self._bar = widgets.ProgressBar(min=0, max=100)
         self.cancel_button = widgets.PushButton(text="Cancel", tooltip="Stop, and change nothing.")
         self.cancel_button.changed.connect(self.cancel)
         self._progress = row(self._bar, self.cancel_button)
-        self.widget = column(self._progress, self._status, labels=False)
+        self.widgets = self._progress, self._status
         self._progress.visible = False
 
     @property
@@ -37,11 +38,11 @@ class Runner:
     @property
     def status(self) -> str:
         """The line that the user sees."""
-        return self._status.value
+        return self._status.text()
 
     def say(self, text: str) -> None:
         """Show a message."""
-        self._status.value = text
+        self._status.setText(text)
 
     def start(
         self,

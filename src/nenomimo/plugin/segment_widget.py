@@ -42,7 +42,7 @@ class SegmentWidget(Dock):
             column(self.image, self.mask, self.extent, *self.form.common),
             folded("More settings", self._rare),
             self.run_button,
-            self.runner.widget,
+            *self.runner.widgets,
         )
         self.form.show_relevant()
 
