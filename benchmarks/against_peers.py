@@ -8,7 +8,14 @@ from common import added_memory, brainweb_truth, parser, table, timed
 
 import nenomimo
 
-OURS = [("wscfmm", 3), ("gmm", 3), ("msnburr", (3, 9)), ("fssn", (3, 9))]
+OURS = [
+    ("adaptive", 3),
+    ("adaptive", (3, 9)),
+    ("wscfmm", 3),
+    ("gmm", 3),
+    ("msnburr", (3, 9)),
+    ("fssn", (3, 9)),
+]
 
 
 def main() -> None:

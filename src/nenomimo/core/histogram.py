@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from nenomimo.core.jit import Array
-from nenomimo.core.lattice import Lattice, OverPieces, find_lattice
+from nenomimo.core.lattice import Lattice, OverPieces, find_lattice, over_pieces
 
 FIT_LEVELS = 256  # 8-bit data is fitted exactly
 _LARGEST_STEP = 0.1  # in deviations of the data
@@ -73,6 +74,21 @@ class Histogram:
         for _ in range(2):
             y, counts = _unclipped(-y[::-1], counts[::-1])
         return y, np.ascontiguousarray(counts)
+
+
+class Quantised(NamedTuple):
+    """An image as its histogram, and each voxel's level in it: 0 outside the mask."""
+
+    histogram: Histogram
+    levels: Array
+
+    @classmethod
+    def of(cls, image: Array, mask: Array) -> "Quantised":
+        """The voxels of an image inside a mask."""
+        over = over_pieces(image[mask])
+        histogram, levels = Histogram.of(over), np.zeros(mask.shape, np.uint16)
+        levels[mask] = np.concatenate(over(histogram.lattice.levels))
+        return cls(histogram, levels)
 
 
 def _merged(y: Array, counts: Array) -> tuple[Array, Array]:

@@ -51,6 +51,11 @@ class Mixture:
         """The class of each level, from 0."""
         return self.shares.argmax(axis=0)
 
+    @property
+    def label_table(self) -> Array:
+        """The label of each level, and 0 for no voxel."""
+        return np.append(0, self.classes + 1).astype(np.uint8)
+
     @cached_property
     def score(self) -> float:
         """The overall silhouette; NaN if a class is empty."""
@@ -78,13 +83,20 @@ def fit_range(histogram: Histogram, ks: range, settings: Settings) -> Steps[dict
     fits = dict(sorted(zip(longest_first, fitted, strict=True)))
     while settings.row.fit == "gibbs":
         k = best_k({k: fit.score for k, fit in fits.items()})
-        fit = fits[k]
-        if fit.draws is None or len(fit.draws) == settings.chains:
+        before = fits[k]
+        fits[k] = yield from with_all_chains(before, settings)
+        if fits[k] is before:
             break
-        jobs = [_chain(fit, index, settings) for index in range(1, settings.chains)]
-        more = yield from together("Checking convergence", jobs)
-        fits[k] = _with_draws(fit, np.array([*fit.draws, *more]))
     return fits
+
+
+def with_all_chains(fit: Mixture, settings: Settings) -> Steps[Mixture]:
+    """A sampled fit with as many chains as the settings ask for. Any other fit as it is."""
+    if fit.draws is None or len(fit.draws) == settings.chains:
+        return fit
+    jobs = [_chain(fit, index, settings) for index in range(1, settings.chains)]
+    more = yield from together("Checking convergence", jobs)
+    return _with_draws(fit, np.array([*fit.draws, *more]))
 
 
 def _fit(histogram: Histogram, k: int, settings: Settings) -> Generator[float, None, Mixture]:

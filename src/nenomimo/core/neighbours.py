@@ -35,17 +35,18 @@ class Rows:
     shape: tuple[int, ...]  # of the mask
     padded: tuple[int, ...]  # with a margin; each row is a whole number of LANES
     phases: list[list[Array]]  # for each parity, chunks of rows (n, 2): start and stop
+    margin: int
 
     @classmethod
-    def of(cls, mask: Array) -> "Rows":
+    def of(cls, mask: Array, margin: int = 1) -> "Rows":
         """The rows of a 3D mask."""
         nz, ny, nx = mask.shape
-        deep = nz > 1
-        padded = (nz + 2 * deep, ny + 2, (nx // LANES + 1) * LANES)
+        deep = margin * (nz > 1)
+        padded = (nz + 2 * deep, ny + 2 * margin, -(-(nx + margin) // LANES) * LANES)
         z, y = np.nonzero(mask.any(axis=2))
         first = mask.argmax(axis=2)[z, y] // LANES
         stop = -((np.ascontiguousarray(mask[..., ::-1]).argmax(axis=2)[z, y] - nx) // LANES)
-        origin = LANES + ((z + deep) * padded[1] + y + 1) * padded[2]
+        origin = LANES + ((z + deep) * padded[1] + y + margin) * padded[2]
         rows = np.column_stack([origin + first * LANES, origin + stop * LANES])
         plane = z if deep else y  # the rows of a 2D image are its planes
         phases = []
@@ -55,7 +56,7 @@ class Rows:
             so_far = np.cumsum(np.bincount(plane[chosen], np.diff(rows[chosen])[:, 0]))
             cuts = np.flatnonzero(np.diff(so_far[plane[chosen]] // _CHUNK)) + 1
             phases.append(np.split(rows[chosen], cuts))
-        return cls(mask.shape, padded, phases)
+        return cls(mask.shape, padded, phases, margin)
 
     @property
     def width(self) -> int:
@@ -66,11 +67,23 @@ class Rows:
         """A flat grid, or a stack of them, whose rows start on cache lines."""
         return aligned_zeros((*leading, int(np.prod(self.padded)) + 2 * LANES), dtype)
 
+    def full(self, value: float, count: int) -> Array:
+        """A stack of float32 grids with one value."""
+        grids = self.zeros(np.float32, count)
+        grids.fill(value)
+        return grids
+
     def view(self, flat: Array) -> Array:
         """The mask's box within a flat grid, or a stack of them."""
         nz, ny, nx = self.shape
         grid = flat[..., LANES:-LANES].reshape(*flat.shape[:-1], *self.padded)
-        return grid[..., int(nz > 1) : nz + (nz > 1), 1 : ny + 1, :nx]
+        deep = self.margin * (nz > 1)
+        return grid[..., deep : nz + deep, self.margin : ny + self.margin, :nx]
+
+    def places(self, positions: Array) -> Array:
+        """Positions on the flat grid as indices (3, n) into the mask."""
+        margins = [[self.margin * (self.shape[0] > 1)], [self.margin], [0]]
+        return np.array(np.unravel_index(positions - LANES, self.padded)) - margins
 
     def flatten(self, array: Array) -> Array:
         """An array of the mask's shape as a flat grid."""
@@ -80,21 +93,27 @@ class Rows:
 
     def neighbourhood(self, spacing: tuple[float, ...], order: int) -> Neighbourhood:
         """The neighbours that differ along at most `order` axes."""
-        reach = [(-1, 0, 1) if n > 1 else (0,) for n in (*self.shape[:2], 2)]
-        moves = np.array([m for m in product(*reach) if 0 < np.count_nonzero(m) <= order])
+        moves = np.array([m for m in self.moves() if 0 < np.count_nonzero(m) <= order])
         distances = np.linalg.norm(moves * spacing, axis=1)
-        offsets = moves @ (self.padded[1] * self.padded[2], self.padded[2], 1)
-        return Neighbourhood(
-            offsets, (distances.min() / distances).astype(np.float32), 2 * self.width
-        )
+        weights = (distances.min() / distances).astype(np.float32)
+        return Neighbourhood(self.offsets(moves), weights, 2 * self.width)
+
+    def moves(self) -> Array:
+        """Every step (n, 3) that the margin allows, and no step at all."""
+        steps = range(-self.margin, self.margin + 1)
+        return np.array([*product(*(steps if n > 1 else (0,) for n in (*self.shape[:2], 2)))])
+
+    def offsets(self, moves: Array) -> Array:
+        """Steps (n, 3) as offsets on the flat grid."""
+        return moves @ (self.padded[1] * self.padded[2], self.padded[2], 1)
 
     def sweep(self, function: Callable[[Array], T]) -> list[T]:
         """Apply a function to every chunk of rows, one parity after the other."""
         return [result for phase in self.phases for result in each(function, phase)]
 
 
-def look_up(table: Array, levels: Array) -> Array:
+def look_up(table: Array, levels: Array, into: Array | None = None) -> Array:
     """table[levels] for a contiguous array of levels, on threads."""
-    flat, out = levels.reshape(-1), np.empty(levels.size, table.dtype)
+    flat, out = levels.reshape(-1), np.empty(levels.size, table.dtype) if into is None else into
     each(lambda part: table.take(flat[part], out=out[part], mode="clip"), spans(flat.size, _CHUNK))
     return out.reshape(levels.shape)

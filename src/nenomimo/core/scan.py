@@ -69,8 +69,14 @@ class Scan:
     window: Window
     spacing: tuple[float, ...]  # mm for the window's axes
     voxel_ml: float | None  # None unless the volume of a voxel is known
-    name: str  # as messages call the image
+    names: list[str]  # as messages call the contrasts
+    wholes: list[Array]  # the contrasts as they were given
     calibrated: bool  # the spacing was given, and is not a row of ones by default
+
+    @property
+    def name(self) -> str:
+        """What messages call the leading contrast."""
+        return self.names[0]
 
     @property
     def head_spacing(self) -> tuple[float, ...]:
@@ -133,7 +139,9 @@ def prepare(
     voxel_ml: float | None = float(np.prod(window.per_axis(steps))) / 1000
     if not calibrated or len(steps) < 3:
         voxel_ml = None
-    return Scan(cropped, inside, window, window.per_axis(steps), voxel_ml, name, calibrated)
+    names = [name, *(called(other, "contrast") for other in images[1:])]
+    steps = window.per_axis(steps)
+    return Scan(cropped, inside, window, steps, voxel_ml, names, channels, calibrated)
 
 
 def constant_error(name: str) -> InputError:

@@ -1,20 +1,20 @@
 """Segment an image: the path from the user's arguments to a result."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
+from nenomimo.core.adaptive import Adaptive
+from nenomimo.core.classic import histogram_model, spatial_model
+from nenomimo.core.correction import corrected
 from nenomimo.core.errors import InputError
-from nenomimo.core.histogram import Histogram
-from nenomimo.core.jit import Array
-from nenomimo.core.lattice import over_pieces
-from nenomimo.core.mixture import best_k, fit_range
-from nenomimo.core.neighbours import look_up
-from nenomimo.core.result import Segmentation
+from nenomimo.core.fit import Choice, Fit
+from nenomimo.core.histogram import Histogram, Quantised
+from nenomimo.core.mixture import best_k
+from nenomimo.core.result import Run, Segmentation
 from nenomimo.core.scan import Scan, constant_error, prepare
+from nenomimo.core.scribbles import Scribbles
 from nenomimo.core.settings import Settings
-from nenomimo.core.spatial import fit_spatial, k_means_mixture
 from nenomimo.core.stripping import brain_of
 from nenomimo.core.volume import Image
 from nenomimo.core.work import Progress, Steps, drain
@@ -24,16 +24,20 @@ def segment(
     image: Image | Sequence[Image],
     *,
     mask: Image | None = None,
+    seeds: Image | None = None,
     spacing: Sequence[float] | None = None,
     **settings: Any,
 ) -> Segmentation:
     """Divide a 2D or 3D image into classes, labelled 1..K from dark to bright.
 
-    Without a mask, non-finite voxels and the constant padding around the scan are left out.
-    `spacing` is in mm for each axis, and defaults to the volume's. The other keywords are the
-    fields of `Settings`, such as `model="wscfmm"`, `k=3` or `k=(3, 9)`.
+    A list of images is co-registered contrasts, of which the first leads. Without a mask,
+    non-finite voxels and the constant padding around the scan are left out. `seeds` holds
+    scribbles, whose labels become the classes' own. `spacing` is in mm for each axis, and
+    defaults to the volume's. The other keywords are the fields of `Settings`, such as
+    `model="wscfmm"`, `k=3` or `k=(3, 9)`.
     """
-    return drain(segment_steps(image, Settings.of(**settings), mask=mask, spacing=spacing))
+    chosen = Settings.of(**settings)
+    return drain(segment_steps(image, chosen, mask=mask, seeds=seeds, spacing=spacing))
 
 
 def segment_steps(
@@ -41,66 +45,66 @@ def segment_steps(
     settings: Settings,
     *,
     mask: Image | None = None,
+    seeds: Image | None = None,
     spacing: Sequence[float] | None = None,
 ) -> Steps[Segmentation]:
     """`segment` as a generator that yields its progress. Close it to cancel."""
     yield Progress("Reading intensities")
     scan = prepare(image, mask, spacing)
-    if len(scan.channels) > 1:
-        raise InputError(f"{settings.model} takes one contrast, not {len(scan.channels)}.")
+    if not settings.row.adaptive and (len(scan.channels) > 1 or seeds is not None):
+        extra = "no seeds" if seeds is not None else f"one contrast, not {len(scan.channels)}"
+        raise InputError(f"{settings.model} takes {extra}: use the adaptive model.")
     if (brain := brain_of(scan, settings.strip, masked=mask is not None)) is not None:
         scan = scan.restricted(brain)
-    histogram, levels = _quantised(scan)
-    if histogram.distinct < settings.k[0] and mask is None:
+    images = [Quantised.of(channel, scan.mask) for channel in scan.channels]
+    if images[0].histogram.distinct < settings.k[0] and mask is None:
         # In a drawing with a few flat colours, the background is one of the classes.
-        scan = prepare(image, mask, spacing, keep_padding=True)
-        histogram, levels = _quantised(scan)
-    ks = _possible_ks(settings, histogram, scan)
+        scan, brain = prepare(image, mask, spacing, keep_padding=True), None
+        images = [Quantised.of(channel, scan.mask) for channel in scan.channels]
+    for quantised, name in zip(images, scan.names, strict=True):
+        if quantised.histogram.distinct == 1:
+            raise constant_error(name)
+    lead: Any = image[0] if isinstance(image, list | tuple) else image
+    scribbles = None if seeds is None else Scribbles.of(seeds, lead, scan)
+    limits = (scribbles.classes(*settings.k),) * 2 if scribbles else settings.k
+    ks = possible_ks(*limits, [each.histogram for each in images], scan.name)
 
+    choice = yield from _choice(scan, images, scribbles, ks, settings)
+    run = Run(scan, [each.histogram for each in images], brain is not None, choice)
+    return Segmentation(settings, (yield from choice.fit(best_k(choice.scores))), run)
+
+
+def _choice(
+    scan: Scan, images: list[Quantised], scribbles: Scribbles | None, ks: range, settings: Settings
+) -> Steps[Choice]:
+    image, gains = images[0], []
+    if settings.row.adaptive or settings.corrects_bias:
+        yield Progress("Removing noise")
+        adaptive = Adaptive(images, scan.spacing, scribbles, settings)
+        yield Progress("Fitting the bias field")
+        if settings.row.adaptive:
+            return adaptive.choice(ks)
+        gains = adaptive.gains(min(ks[0], 3))
+        _, flat = corrected(scan.channels[0], scan.mask, gains[0], image.histogram)
+        image = Quantised.of(flat, scan.mask)
     if settings.row.prior is None:
-        fits = yield from fit_range(histogram, ks, settings)
+        choice = yield from histogram_model(image, ks, settings)
     else:
-        fits = {k: k_means_mixture(histogram, k, settings) for k in ks}
-    scores = {k: fit.score for k, fit in fits.items()}
-    mixture = fits[best_k(scores)]
+        choice = spatial_model(image, ks, scan.spacing, settings)
 
-    shares: Callable[[], Iterable[Array]]
-    if settings.row.prior is None:
-        labels = look_up(np.append(0, mixture.classes + 1).astype(np.uint8), levels)
-        tables = np.pad(mixture.shares, ((0, 0), (1, 0))).astype(np.float32)
-        shares = lambda: (look_up(table, levels) for table in tables)  # noqa: E731
-    else:
-        fit = yield from fit_spatial(mixture, levels, scan.spacing, settings)
-        mixture, labels, shares = fit.mixture, fit.labels, lambda: fit.posterior
-    window = scan.window
-    return Segmentation(
-        window.paste(labels),
-        scores,
-        settings,
-        mixture,
-        scan.voxel_ml,
-        brain is not None,
-        window,
-        shares,
-    )
+    def fit(k: int) -> Steps[Fit]:
+        return replace((yield from choice.fit(k)), gains=gains)
+
+    return Choice(choice.scores, fit)
 
 
-def _quantised(scan: Scan) -> tuple[Histogram, Array]:
-    """The histogram inside the mask, and each voxel's level in it."""
-    over = over_pieces(scan.channels[0][scan.mask])
-    histogram = Histogram.of(over)
-    levels = np.zeros(scan.mask.shape, np.uint16)
-    levels[scan.mask] = np.concatenate(over(histogram.lattice.levels))
-    return histogram, levels
-
-
-def _possible_ks(settings: Settings, histogram: Histogram, scan: Scan) -> range:
-    low, high = settings.k
-    if histogram.distinct == 1:
-        raise constant_error(scan.name)
-    if histogram.distinct < low:
+def possible_ks(low: int, high: int, histograms: list[Histogram], name: str) -> range:
+    """The part of a range of K that there are enough distinct values for."""
+    distinct = max(histogram.distinct for histogram in histograms)
+    if distinct == 1:
+        raise constant_error(name)
+    if distinct < low:
         raise InputError(
-            f"There are only {histogram.distinct} distinct values in {scan.name}, "
-            f"too few for {low} classes."
+            f"There are only {distinct} distinct values in {name}, too few for {low} classes."
         )
-    return range(low, min(high, histogram.coarse[0].size) + 1)
+    return range(low, min(high, distinct) + 1)

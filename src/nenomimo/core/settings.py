@@ -17,8 +17,14 @@ class Model(NamedTuple):
     prior: str | None
     summary: str
 
+    @property
+    def adaptive(self) -> bool:
+        """Whether the image is denoised first, and classes may blend."""
+        return self.prior == "denoising"
+
 
 MODELS = {
+    "adaptive": Model("gaussian", "em", "denoising", "corrects noise, bias and partial volume"),
     "msnburr": Model("msnburr", "gibbs", None, "Nenomimo: skewed, long-tailed classes"),
     "fssn": Model("fssn", "gibbs", None, "Nenomimo: skewed normal classes"),
     "wscfmm": Model("gaussian", "em", "wscfmm", "spatial mixture with a weight factor"),
@@ -50,7 +56,11 @@ def _setting(default: Any, label: str, help: str, **more: Any) -> Any:
 
 
 def _spatial(settings: "Settings") -> bool:
-    return settings.row.prior is not None
+    return settings.row.prior is not None and not _adaptive(settings)
+
+
+def _adaptive(settings: "Settings") -> bool:
+    return settings.row.adaptive
 
 
 def _sampled(settings: "Settings") -> bool:
@@ -62,7 +72,7 @@ class Settings:
     """Everything that decides a segmentation besides the image and its mask."""
 
     model: str = _setting(
-        "msnburr",
+        "adaptive",
         "model",
         "; ".join(f"{name}: {row.summary}" for name, row in MODELS.items()) + ".",
         choices=tuple(MODELS),
@@ -89,17 +99,40 @@ class Settings:
         step=0.25,
         applies=_spatial,
     )
+    bias: str = _setting(
+        "auto",
+        "correct bias",
+        "Take out a smooth drift in brightness. auto does so for the adaptive model alone.",
+        choices=("auto", "on", "off"),
+    )
     strip: str = _setting(
         "auto",
         "remove skull",
         "Leave out all but the brain. auto does so if no mask is given and it sees a whole head.",
         choices=("auto", "on", "off"),
     )
+    smoothing: float = _setting(
+        1.0,
+        "smoothing",
+        "A multiple of the smoothing that the measured noise calls for. 0 turns it off.",
+        limits=(0.0, 10),
+        step=0.25,
+        applies=_adaptive,
+        rare=True,
+    )
+    partial_volume: bool = _setting(
+        True,
+        "partial volume",
+        "Allow for voxels that hold two classes.",
+        applies=_adaptive,
+        rare=True,
+    )
     family: str = _setting(
         "auto",
         "class shape",
         "The family of the class densities. auto is the model's own.",
         choices=("auto", *FAMILY_NAMES),
+        applies=lambda settings: not _adaptive(settings),
         rare=True,
     )
     fit: str = _setting(
@@ -107,7 +140,7 @@ class Settings:
         "fit by",
         "em finds the best parameters; gibbs samples their posterior. auto is the model's own.",
         choices=("auto", "em", "gibbs"),
-        applies=lambda settings: not _spatial(settings),
+        applies=lambda settings: settings.row.prior is None,
         rare=True,
     )
     order: int = _setting(
@@ -124,7 +157,7 @@ class Settings:
         "Stop when the mean log-likelihood of a voxel changes by less than this.",
         limits=(1e-8, 1),
         step=1e-5,
-        applies=_spatial,
+        applies=lambda settings: settings.row.prior is not None,
         rare=True,
     )
     max_iterations: int = _setting(
@@ -179,8 +212,10 @@ class Settings:
     def __post_init__(self) -> None:
         for name, spec in SPECS.items():
             object.__setattr__(self, name, _checked(name, spec, getattr(self, name)))
-        if _spatial(self) and self.fit == "gibbs":
+        if self.row.prior is not None and self.fit == "gibbs":
             raise InputError(f"{self.model} is fitted by EM only: leave fit at auto.")
+        if self.row.adaptive and self.row.family != "gaussian":
+            raise InputError("adaptive gets its skew from partial volume: leave family at auto.")
 
     @classmethod
     def of(cls, **values: Any) -> "Settings":
@@ -188,6 +223,11 @@ class Settings:
         if unknown := sorted(values.keys() - SPECS.keys()):
             raise InputError(f"{unknown[0]} is not a setting: choose from {', '.join(SPECS)}.")
         return cls(**values)
+
+    @property
+    def corrects_bias(self) -> bool:
+        """Whether a bias field is fitted."""
+        return self.bias == "on" or (self.bias == "auto" and self.row.adaptive)
 
     @property
     def row(self) -> Model:

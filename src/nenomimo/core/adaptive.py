@@ -1,0 +1,155 @@
+"""The adaptive model: denoise, take out the bias field, and fit tissues with partial volume."""
+
+from functools import partial
+
+import numpy as np
+
+from nenomimo.core.bias import Basis, Gain, zero_of
+from nenomimo.core.denoising import OUTSIDE, denoised, noise_levels
+from nenomimo.core.fit import Choice, Fit
+from nenomimo.core.histogram import Histogram, Quantised
+from nenomimo.core.jit import Array
+from nenomimo.core.labelling import classify
+from nenomimo.core.lattice import over_pieces
+from nenomimo.core.neighbours import Rows, look_up
+from nenomimo.core.partial_volume import Tissues
+from nenomimo.core.partitions import k_means, overall_silhouette
+from nenomimo.core.scribbles import Scribbles
+from nenomimo.core.settings import Settings
+from nenomimo.core.tissue_fit import Sample, fit_fields, fit_tissues
+from nenomimo.core.work import Progress, Steps, each, spans
+
+_SAMPLE = 40_000  # voxels on which parameters are fitted
+_GOLDEN = (5**0.5 - 1) / 2  # its multiples spread evenly, and fall in step with no row or plane
+_FIELD_CLASSES = 3  # many narrow classes would hide a field, so it is first fitted with few
+
+
+class Adaptive:
+    """A denoised scan, on which any K can be fitted."""
+
+    def __init__(
+        self,
+        images: list[Quantised],
+        spacing: tuple[float, ...],
+        scribbles: Scribbles | None,
+        settings: Settings,
+    ) -> None:
+        self._histograms = [image.histogram for image in images]
+        self._scribbles, self._settings = scribbles, settings
+        self._rows = rows = Rows.of(images[0].levels > 0, margin=2)
+        values = rows.zeros(np.float32, len(images))
+        for image, grid in zip(images, values, strict=True):
+            table = np.append(OUTSIDE, image.histogram.positions).astype(np.float32)
+            look_up(table, rows.flatten(image.levels), grid)
+        inside = np.flatnonzero(values[0] < OUTSIDE)
+        if inside.size > _SAMPLE:
+            inside = inside[np.sort(np.arange(_SAMPLE) * _GOLDEN % 1 * inside.size).astype(int)]
+        self._noise = noise_levels(values, rows, spacing, inside[:: 1 + inside.size // 15_000])
+        if settings.smoothing:
+            values = denoised(values, rows, spacing, settings.smoothing * self._noise)
+        self._values, points = values, values[:, inside].astype(np.float64)
+        zeros = np.array([zero_of(row) for row in points])
+        self._sample = Sample(points, zeros, Basis(rows.places(inside), rows.shape))
+        self._fields: dict[int, Array] = {}
+
+    def gains(self, k: int) -> list[Gain]:
+        """The bias field of each contrast."""
+        return [*map(self._sample.basis.gain, self._fields_for(k), self._sample.zeros)]
+
+    def choice(self, ks: range) -> Choice:
+        """Score every K by k-means on the corrected leading contrast."""
+        points = self._sample.corrected(self._fields_for(min(ks[0], _FIELD_CLASSES)))
+        y, counts = Histogram.of(over_pieces(points[0])).coarse
+        scores = {
+            k: overall_silhouette(y, counts, k_means(y, counts, k), k) if k <= y.size else np.nan
+            for k in ks
+        }
+        return Choice(scores, self._fit)
+
+    def _fields_for(self, k: int) -> Array:
+        if k not in self._fields:
+            sample = self._sample
+            fields = np.zeros((len(sample.points), sample.basis.degrees.size))
+            if self._settings.corrects_bias:
+                start = self._fields_for(_FIELD_CLASSES) if k > _FIELD_CLASSES else fields
+                fields = fit_fields(sample, k, start, self._settings)
+            self._fields[k] = fields
+        return self._fields[k]
+
+    def _fit(self, k: int) -> Steps[Fit]:
+        yield Progress("Fitting the bias field")
+        settings, rows, scribbles = self._settings, self._rows, self._scribbles
+        gains, points = self.gains(k), self._sample.corrected(self._fields_for(k))
+        values = self._corrected(gains)
+        yield Progress("Fitting")
+        scribbled = scribbles.means(rows.view(values)) if scribbles else None
+        climb = fit_tissues(points, k, scribbled, settings)
+        darkest_first = np.argsort(climb.tissues.means[:, 0], kind="stable")
+        numbers = np.argsort(darkest_first) + 1
+        if scribbles:
+            numbers = scribbles.numbers_for(darkest_first)
+        tissues, numbers = climb.tissues.in_order(np.argsort(numbers)), np.sort(numbers)
+
+        yield Progress("Labelling")
+        run = partial(classify, tissues, values, rows, numbers=numbers, confine=settings.confine)
+        sides = tissues.fractions.T > 0.5
+        labels, sizes, _ = run(sides)
+        if scribbles:
+            labels[scribbles.index] = scribbles.labels
+
+        def probabilities() -> Array:
+            maps = run(sides, maps=True)[2]
+            if scribbles:
+                for number, shares in zip(numbers, maps, strict=True):
+                    shares[scribbles.index] = scribbles.labels == number
+            return maps
+
+        lead = self._histograms[0]
+        histogram = Histogram.of(over_pieces(lead.mean + lead.deviation * points[0]))
+        return Fit(
+            labels,
+            numbers,
+            histogram,
+            self._densities(tissues, histogram, sides),
+            self._parameters(tissues, sides),
+            probabilities,
+            climb.converged,
+            [height + np.log(histogram.deviation / lead.deviation) for height in climb.heights],
+            fractions=lambda: run(tissues.fractions.T, maps=True)[2],
+            fraction_voxels=sizes @ tissues.fractions,
+            gains=gains if settings.corrects_bias else [],
+            noise=float(self._noise[0] * lead.deviation),
+        )
+
+    def _corrected(self, gains: list[Gain]) -> Array:
+        if not any(gain.coefficients.any() for gain in gains):
+            return self._values
+        rows = self._rows
+        corrected = rows.zeros(np.float32, len(gains))  # only what rows cover is ever read
+        for gain, old, new in zip(gains, self._values, corrected, strict=True):
+            rows.view(new)[...] = gain.logarithm(rows.shape)
+            each(partial(_correct, old, float(gain.zero), new), spans(old.size, 1 << 16))
+        return corrected
+
+    def _densities(self, tissues: Tissues, histogram: Histogram, sides: Array) -> Array:
+        lead, (means, covariances, weights) = self._histograms[0], tissues.states
+        y, widths = (
+            (histogram.intensities - lead.mean) / lead.deviation,
+            covariances[:, 0, :1] ** 0.5,
+        )
+        bells = np.exp(-(((y - means[:, :1]) / widths) ** 2) / 2) / (widths * np.sqrt(2 * np.pi))
+        return sides * weights @ bells * histogram.deviation / lead.deviation
+
+    def _parameters(self, tissues: Tissues, sides: Array) -> dict[str, Array]:
+        columns = {}
+        for c, histogram in enumerate(self._histograms):
+            suffix = f"_{c + 1}" if c else ""
+            columns[f"mode{suffix}"] = histogram.mean + histogram.deviation * tissues.means[:, c]
+            columns[f"width{suffix}"] = histogram.deviation * tissues.covariances[:, c, c] ** 0.5
+        return columns | {"weight": sides @ tissues.states[2]}
+
+
+def _correct(values: Array, zero: float, out: Array, part: slice) -> None:
+    """Replace the log gain in `out` by the values without it."""
+    given = values[part]
+    out[part] = np.where(given < OUTSIDE, zero + (given - zero) * np.exp(-out[part]), given)

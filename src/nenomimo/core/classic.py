@@ -1,0 +1,91 @@
+"""The models of the two papers, from a quantised image to a fit."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from nenomimo.core.families import FAMILIES
+from nenomimo.core.fit import Choice, Fit, Maps
+from nenomimo.core.histogram import Quantised
+from nenomimo.core.jit import Array
+from nenomimo.core.mixture import Mixture, fit_range, with_all_chains
+from nenomimo.core.neighbours import look_up
+from nenomimo.core.posterior import WEIGHT
+from nenomimo.core.resample import blur
+from nenomimo.core.settings import Settings
+from nenomimo.core.spatial import fit_spatial, k_means_mixture
+from nenomimo.core.work import Steps
+
+
+def histogram_model(image: Quantised, ks: range, settings: Settings) -> Steps[Choice]:
+    """Fit every K to the histogram."""
+    mixtures = yield from fit_range(image.histogram, ks, settings)
+
+    def fit(k: int) -> Steps[Fit]:
+        mixture = mixtures[k] = yield from with_all_chains(mixtures[k], settings)
+        labels = look_up(mixture.label_table, image.levels)
+        return as_fit(mixture, labels, lambda: _shares(mixture, image.levels), settings)
+
+    return Choice({k: mixture.score for k, mixture in mixtures.items()}, fit)
+
+
+def spatial_model(
+    image: Quantised, ks: range, spacing: tuple[float, ...], settings: Settings
+) -> Choice:
+    """Score every K on the histogram, and leave the spatial fit until one is chosen."""
+    starts = {k: k_means_mixture(image.histogram, k, settings) for k in ks}
+
+    def fit(k: int) -> Steps[Fit]:
+        found = yield from fit_spatial(starts[k], image.levels, spacing, settings)
+        mixture, labels = found.mixture, found.labels
+        return as_fit(mixture, labels, lambda: _hedged(mixture, image.levels, labels), settings)
+
+    return Choice({k: start.score for k, start in starts.items()}, fit)
+
+
+def as_fit(mixture: Mixture, labels: Array, probabilities: Maps, settings: Settings) -> Fit:
+    """A mixture and its labels in the form that results take."""
+    histogram, parameters = mixture.histogram, mixture.parameters
+    shape_name = FAMILIES[settings.row.family].shape_name
+
+    def in_image_units(values: Array) -> dict[str, Array]:
+        mode, width, shape, weight = np.moveaxis(values, -1, 0)
+        return {
+            "mode": histogram.mean + histogram.deviation * mode,
+            "width": histogram.deviation * width,
+            **({shape_name: shape} if shape_name else {}),
+            "weight": weight,
+        }
+
+    densities = np.exp(mixture.space.log_densities(histogram.positions, parameters))
+    return Fit(
+        labels,
+        np.arange(1, len(parameters) + 1),
+        histogram,
+        densities * parameters[:, WEIGHT, np.newaxis],
+        in_image_units(parameters),
+        probabilities,
+        mixture.converged,
+        mixture.likelihoods,
+        {} if mixture.draws is None else in_image_units(mixture.draws),
+    )
+
+
+def _shares(mixture: Mixture, levels: Array) -> Iterator[Array]:
+    for table in np.pad(mixture.shares, ((0, 0), (1, 0))).astype(np.float32):
+        yield look_up(table, levels)
+
+
+def _hedged(mixture: Mixture, levels: Array, labels: Array) -> Iterator[Array]:
+    """Probabilities for a spatial model, whose own z is 0 or 1 even where it is wrong.
+
+    Half of the belief goes to the label, and half to what the voxel's intensity and the labels
+    around it say.
+    """
+    opinions = [
+        (share + np.float32(1e-6)) * (blur(labels == j + 1, (1, 1, 1), 1.0) + np.float32(0.05))
+        for j, share in enumerate(_shares(mixture, levels))
+    ]
+    scale = (labels > 0) / (2 * sum(opinions))
+    for j, opinion in enumerate(opinions):
+        yield opinion * scale + np.float32(0.5) * (labels == j + 1)

@@ -1,0 +1,115 @@
+"""Fit tissues and bias fields together, on a sample of the voxels."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+from scipy.spatial.distance import cdist
+
+from nenomimo.core.bias import Basis, Residue
+from nenomimo.core.jit import Array
+from nenomimo.core.partial_volume import Anchors, Tissues, features, improved, pooled
+from nenomimo.core.partitions import k_means, members
+from nenomimo.core.settings import Settings
+
+_BLOCK = 8  # iterations of EM between steps of the field, and between looks at the likelihood
+_FIELD_STEPS = 16
+_SETTLED = 1e-3  # a step of the log gain that is too small to matter
+_OVERSHOOT = 1.5  # each step falls short, as classes still hold some of the field in their widths
+_START_POWERS = (1.0, 0.5)
+
+
+@dataclass
+class Climb:
+    """A mixture, and how EM came to it."""
+
+    tissues: Tissues
+    heights: list[float] = field(default_factory=list)
+    converged: bool = False
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Denoised, standardised voxels, and where they lie."""
+
+    points: Array  # (C, n)
+    zeros: Array  # (C,)
+    basis: Basis
+
+    def corrected(self, fields: Array) -> Array:
+        """The points without some bias fields (C, terms)."""
+        return self.basis.corrected(self.points, self.zeros, fields)
+
+
+def fit_fields(sample: Sample, k: int, start: Array, settings: Settings) -> Array:
+    """Bias fields (C, terms): `start`, and as much more as K classes give evidence for."""
+    if start.size == 0:
+        return start
+    extra, tissues = np.zeros_like(start), None
+    for _ in range(_FIELD_STEPS):
+        points = sample.corrected(start + extra)
+        centres, counts, cell = pooled(points)
+        tissues = tissues or _start(centres, counts, k, 1.0, None, settings)
+        tissues, _ = improved(tissues, centres, counts, _BLOCK, None)
+        pure = tissues.e_step(features(centres))[0][:k].take(cell, axis=1)
+        residues = [
+            Residue(sample.basis, tissues, pure, values, channel, zero)
+            for channel, (values, zero) in enumerate(zip(points, sample.zeros, strict=True))
+        ]
+        steps = np.array([residue.step() for residue in residues])
+        extra += _OVERSHOOT * steps
+        if np.linalg.norm(steps, axis=1).max() < _SETTLED:
+            break
+    return start + [residue.supported(row) for residue, row in zip(residues, extra, strict=True)]
+
+
+def fit_tissues(points: Array, k: int, scribbled: Array | None, settings: Settings) -> Climb:
+    """K classes. The first are those with scribbles, whose means (n, C) may be given."""
+    centres, counts, _ = pooled(points)
+    anchors = None
+    if scribbled is not None:
+        means = np.pad(scribbled, ((0, k - len(scribbled)), (0, 0)))
+        anchors = Anchors(means, np.arange(k) < len(scribbled))
+
+    def run(climb: Climb, limit: int) -> Climb:
+        while not climb.converged and (left := limit - len(climb.heights)) > 0:
+            climb.tissues, heights = improved(
+                climb.tissues, centres, counts, min(left, _BLOCK), anchors
+            )
+            climb.heights += heights
+            climb.converged = (
+                len(heights) > 1 and np.ptp(heights) < settings.tolerance * (len(heights) - 1) / 4
+            )
+        return climb
+
+    starts = [_start(centres, counts, k, power, scribbled, settings) for power in _START_POWERS]
+    climbs = [run(Climb(start), settings.max_iterations) for start in starts]
+    return max(climbs, key=lambda climb: climb.heights[-1])
+
+
+def _start(
+    points: Array, counts: Array, k: int, power: float, scribbled: Array | None, settings: Settings
+) -> Tissues:
+    means = _k_means(points, counts.astype(np.float64) ** power, k)
+    if scribbled is not None:  # each takes the place of the nearest
+        _, taken = linear_sum_assignment(cdist(scribbled, means, "sqeuclidean"))
+        means = np.vstack([scribbled, np.delete(means, taken, axis=0)])
+    return Tissues.starting(points, counts, means, settings.partial_volume)
+
+
+def _k_means(points: Array, weights: Array, k: int) -> Array:
+    """Centres (K, C). Each contrast offers its own exact division, which Lloyd's method refines."""
+    found = []
+    for values in points:
+        centres, _, cell = pooled(values[np.newaxis])
+        if centres.size < k:  # spare classes start between the others, and stay empty
+            classes = cell
+        else:
+            classes = k_means(centres[0], np.bincount(cell, weights), k)[cell]
+        for _ in range(1 if len(points) == 1 else 10):
+            shares = members(classes, weights, k) + 1e-12
+            means = shares @ points.T / shares.sum(axis=1, keepdims=True)
+            distances = cdist(means, points.T, "sqeuclidean")
+            classes = distances.argmin(axis=0)
+        found.append((distances.min(axis=0) @ weights, means))
+    return min(found, key=lambda pair: pair[0])[1]
