@@ -91,7 +91,7 @@ def main() -> None:
     )
     ratio, behind = scores[:, 0].sum() / scores[:, -1].sum(), np.sum(scores[:, 0] > scores[:, -1])
     print(
-        f"\nadaptive makes {ratio:.3f} of the best peer's errors, and is behind at {behind} settings."
+        f"\nadaptive has {ratio:.3f} of the best peer's errors, and is behind at {behind} settings."
     )
 
     noisy, rng = nenomimo.read(data / "brainweb/t1_noisy.nii.gz").data, np.random.default_rng(SEED)

@@ -13,15 +13,14 @@ from nenomimo.core.labelling import classify
 from nenomimo.core.lattice import over_pieces
 from nenomimo.core.neighbours import Rows, look_up
 from nenomimo.core.partial_volume import Tissues
-from nenomimo.core.partitions import k_means, overall_silhouette
 from nenomimo.core.scribbles import Scribbles
 from nenomimo.core.settings import Settings
-from nenomimo.core.tissue_fit import Sample, fit_fields, fit_tissues
+from nenomimo.core.tissue_fit import Sample, fit_fields, fit_tissues, silhouettes
 from nenomimo.core.work import Progress, Steps, each, spans
 
 _SAMPLE = 40_000  # voxels on which parameters are fitted
 _GOLDEN = (5**0.5 - 1) / 2  # its multiples spread evenly, and fall in step with no row or plane
-_FIELD_CLASSES = 3  # many narrow classes would hide a field, so it is first fitted with few
+_FIELD_CLASSES = 3  # at most: many narrow classes hide a field, or take a tumour for one
 
 
 class Adaptive:
@@ -57,23 +56,15 @@ class Adaptive:
         return [*map(self._sample.basis.gain, self._fields_for(k), self._sample.zeros)]
 
     def choice(self, ks: range) -> Choice:
-        """Score every K by k-means on the corrected leading contrast."""
-        points = self._sample.corrected(self._fields_for(min(ks[0], _FIELD_CLASSES)))
-        y, counts = Histogram.of(over_pieces(points[0])).coarse
-        scores = {
-            k: overall_silhouette(y, counts, k_means(y, counts, k), k) if k <= y.size else np.nan
-            for k in ks
-        }
+        """Score every K by a short fit to the corrected leading contrast."""
+        lead = self._sample.corrected(self._fields_for(ks[0]))[:1]
+        scores = silhouettes(lead, ks, self._settings)
         return Choice(scores, self._fit)
 
     def _fields_for(self, k: int) -> Array:
+        k = min(k, _FIELD_CLASSES)
         if k not in self._fields:
-            sample = self._sample
-            fields = np.zeros((len(sample.points), sample.basis.degrees.size))
-            if self._settings.corrects_bias:
-                start = self._fields_for(_FIELD_CLASSES) if k > _FIELD_CLASSES else fields
-                fields = fit_fields(sample, k, start, self._settings)
-            self._fields[k] = fields
+            self._fields[k] = fit_fields(self._sample, k, self._settings)
         return self._fields[k]
 
     def _fit(self, k: int) -> Steps[Fit]:
@@ -92,13 +83,12 @@ class Adaptive:
 
         yield Progress("Labelling")
         run = partial(classify, tissues, values, rows, numbers=numbers, confine=settings.confine)
-        sides = tissues.fractions.T > 0.5
-        labels, sizes, _ = run(sides)
+        labels, sizes, _ = run(tissues.sides)
         if scribbles:
             labels[scribbles.index] = scribbles.labels
 
         def probabilities() -> Array:
-            maps = run(sides, maps=True)[2]
+            maps = run(tissues.sides, maps=True)[2]
             if scribbles:
                 for number, shares in zip(numbers, maps, strict=True):
                     shares[scribbles.index] = scribbles.labels == number
@@ -110,8 +100,8 @@ class Adaptive:
             labels,
             numbers,
             histogram,
-            self._densities(tissues, histogram, sides),
-            self._parameters(tissues, sides),
+            self._densities(tissues, histogram),
+            self._parameters(tissues),
             probabilities,
             climb.converged,
             [height + np.log(histogram.deviation / lead.deviation) for height in climb.heights],
@@ -131,22 +121,22 @@ class Adaptive:
             each(partial(_correct, old, float(gain.zero), new), spans(old.size, 1 << 16))
         return corrected
 
-    def _densities(self, tissues: Tissues, histogram: Histogram, sides: Array) -> Array:
+    def _densities(self, tissues: Tissues, histogram: Histogram) -> Array:
         lead, (means, covariances, weights) = self._histograms[0], tissues.states
         y, widths = (
             (histogram.intensities - lead.mean) / lead.deviation,
             covariances[:, 0, :1] ** 0.5,
         )
         bells = np.exp(-(((y - means[:, :1]) / widths) ** 2) / 2) / (widths * np.sqrt(2 * np.pi))
-        return sides * weights @ bells * histogram.deviation / lead.deviation
+        return tissues.sides * weights @ bells * histogram.deviation / lead.deviation
 
-    def _parameters(self, tissues: Tissues, sides: Array) -> dict[str, Array]:
+    def _parameters(self, tissues: Tissues) -> dict[str, Array]:
         columns = {}
         for c, histogram in enumerate(self._histograms):
             suffix = f"_{c + 1}" if c else ""
             columns[f"mode{suffix}"] = histogram.mean + histogram.deviation * tissues.means[:, c]
             columns[f"width{suffix}"] = histogram.deviation * tissues.covariances[:, c, c] ** 0.5
-        return columns | {"weight": sides @ tissues.states[2]}
+        return columns | {"weight": tissues.sides @ tissues.states[2]}
 
 
 def _correct(values: Array, zero: float, out: Array, part: slice) -> None:

@@ -96,9 +96,12 @@ class Residue:
         # Cells vary by more than their noise explains, and no number of voxels averages that out.
         excess = (sizes * self._gains**2 - variances * (sizes > 0.5)).sum(axis=1, keepdims=True)
         self._weights = sizes / (variances + sizes * np.maximum(excess / totals, 0))
+        self._weights /= (1 + self._weights * self._gains**2 / 2) ** 2  # a lesion's cells drop out
+        self._reach = np.minimum(sizes, 1).sum(axis=1)
 
     def _fitted(self, weights: Array, weighted_gains: Array, ridge: float) -> Array:
         at = self._basis.at_cells
+        at = at - (at @ weights / weights.sum())[:, np.newaxis]  # the classes' means take that
         normal = at * weights @ at.T + (ridge * weights.sum() + 1e-9) * np.eye(len(at))
         return np.linalg.solve(normal, at @ weighted_gains)
 
@@ -111,11 +114,13 @@ class Residue:
         """A field, shrunk degree by degree to what the classes agree on.
 
         The scanner's gain is the same for all tissues, while each has an anatomy of its own.
+        The two classes that reach the most cells are the witnesses.
         """
-        surest = np.argsort(self._weights.sum(axis=1))[-2:]
+        widest = np.argsort(self._reach)[-2:]
+        taken = field @ self._basis.at_cells
         first, second = (
-            self._fitted(weights, weights * gains, 0.05)
-            for weights, gains in zip(self._weights[surest], self._gains[surest], strict=True)
+            self._fitted(weights, weights * (gains + taken), 0.01)
+            for weights, gains in zip(self._weights[widest], self._gains[widest], strict=True)
         )
         degrees = self._basis.degrees
         power, doubt = (np.bincount(degrees, terms**2) for terms in (field, first - second))

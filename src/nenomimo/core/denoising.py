@@ -20,18 +20,25 @@ _PASSES = ((0.85, 20.0), (2.0, 1.4))
 def noise_levels(values: Array, rows: Rows, spacing: tuple[float, ...], sample: Array) -> Array:
     """The noise's deviation in each contrast, around some positions on the grid.
 
-    A second difference along each finely sampled axis in turn leaves next to no anatomy.
+    A second difference along each finely sampled axis in turn leaves next to no anatomy, least
+    of all where the image is flat. It skips a voxel, since interpolation makes neighbours alike.
     """
     step = finest(spacing, rows.shape)
-    fine = [n > 2 and h < 1.5 * step for n, h in zip(rows.shape, spacing, strict=True)]
+    fine = [n > 4 and h < 1.5 * step for n, h in zip(rows.shape, spacing, strict=True)]
     moves = np.array([*product(*((-1, 0, 1) if used else (0,) for used in fine))])
-    stencil = np.prod(np.where(moves == 0, -2, 1), axis=1)
-    around = values[:, sample[:, np.newaxis] + rows.offsets(moves)]
+    around = values[:, sample[:, np.newaxis] + rows.offsets(2 * moves)]
     around = around[:, (around[0] < OUTSIDE).all(axis=1)]
     if around.size == 0 or not any(fine):
         return np.zeros(len(values))
-    residuals = np.einsum("cnm,m", around, stencil / np.linalg.norm(stencil))
-    return np.median(np.abs(residuals), axis=1) / 0.6745
+    # Slopes and bends are orthogonal to the difference, so choosing by them does not bias it.
+    along = moves[:, fine].T
+    stencils = np.vstack([np.prod(3 * along**2 - 2, axis=0), along, 3 * along**2 - 2])
+    stencils = (stencils / np.linalg.norm(stencils, axis=1, keepdims=True)).astype(np.float32)
+    terms = np.einsum("cnm,sm->scn", around, stencils)
+    roughness = (terms[1 : None if len(along) > 1 else 2] ** 2).sum(axis=(0, 1))
+    return (
+        np.median(np.abs(terms[0][:, roughness <= np.quantile(roughness, 0.25)]), axis=1) / 0.6745
+    )
 
 
 def denoised(values: Array, rows: Rows, spacing: tuple[float, ...], noise: Array) -> Array:

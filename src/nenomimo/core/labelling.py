@@ -1,5 +1,6 @@
 """Apply a partial-volume mixture to every voxel of flat grids (C, voxels)."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -30,10 +31,9 @@ def classify(
     maps: bool = False,
 ) -> tuple[Array, Array, Array]:
     """Each voxel's label, the number of voxels in each state, and if asked each class's votes."""
-    ends = (tissues.means.min(), tissues.means.max())
-    low, high = ends if confine and len(values) == 1 else (-100, 100)
-    arrays = (np.array(a, np.float32, order="C") for a in (tissues.coefficients, votes, numbers))
-    rule = _Rule(*arrays, float(low), float(high))  # type: ignore[call-arg, arg-type]
+    low, high = tissues.ends if confine and len(values) == 1 else (-100.0, 100.0)
+    single = partial(np.array, dtype=np.float32, order="C")
+    rule = _Rule(single(tissues.coefficients), single(votes), single(numbers), low, high)
     labels, out = rows.zeros(np.uint8), rows.zeros(np.float32, len(votes) * maps)
     states, terms = tissues.coefficients.shape
 

@@ -55,6 +55,17 @@ class Tissues:
         return np.vstack([pure, *((1 - way) * pure[a] + way * pure[b] for a, b in self.pairs)])
 
     @property
+    def sides(self) -> Array:
+        """Which class (K, S) fills most of each state."""
+        return self.fractions.T > 0.5
+
+    @property
+    def ends(self) -> tuple[float, float]:
+        """Past these intensities of the leading contrast, a wide class might win by its tail."""
+        means, reach = self.means[:, 0], 2 * np.sqrt(self.covariances[:, 0, 0])
+        return float((means - reach)[means.argmin()]), float((means + reach)[means.argmax()])
+
+    @property
     def groups(self) -> Array:
         """The weight that each state shares in."""
         k = len(self.means)

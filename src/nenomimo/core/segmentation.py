@@ -84,7 +84,7 @@ def _choice(
         yield Progress("Fitting the bias field")
         if settings.row.adaptive:
             return adaptive.choice(ks)
-        gains = adaptive.gains(min(ks[0], 3))
+        gains = adaptive.gains(ks[0])
         _, flat = corrected(scan.channels[0], scan.mask, gains[0], image.histogram)
         image = Quantised.of(flat, scan.mask)
     if settings.row.prior is None:

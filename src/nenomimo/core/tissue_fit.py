@@ -9,7 +9,7 @@ from scipy.spatial.distance import cdist
 from nenomimo.core.bias import Basis, Residue
 from nenomimo.core.jit import Array
 from nenomimo.core.partial_volume import Anchors, Tissues, features, improved, pooled
-from nenomimo.core.partitions import k_means, members
+from nenomimo.core.partitions import k_means, members, overall_silhouette
 from nenomimo.core.settings import Settings
 
 _BLOCK = 8  # iterations of EM between steps of the field, and between looks at the likelihood
@@ -41,13 +41,13 @@ class Sample:
         return self.basis.corrected(self.points, self.zeros, fields)
 
 
-def fit_fields(sample: Sample, k: int, start: Array, settings: Settings) -> Array:
-    """Bias fields (C, terms): `start`, and as much more as K classes give evidence for."""
-    if start.size == 0:
-        return start
-    extra, tissues = np.zeros_like(start), None
+def fit_fields(sample: Sample, k: int, settings: Settings) -> Array:
+    """Bias fields (C, terms), as much as K classes give evidence for."""
+    fields, tissues = np.zeros((len(sample.points), sample.basis.degrees.size)), None
+    if fields.size == 0 or not settings.corrects_bias:
+        return fields
     for _ in range(_FIELD_STEPS):
-        points = sample.corrected(start + extra)
+        points = sample.corrected(fields)
         centres, counts, cell = pooled(points)
         tissues = tissues or _start(centres, counts, k, 1.0, None, settings)
         tissues, _ = improved(tissues, centres, counts, _BLOCK, None)
@@ -57,10 +57,10 @@ def fit_fields(sample: Sample, k: int, start: Array, settings: Settings) -> Arra
             for channel, (values, zero) in enumerate(zip(points, sample.zeros, strict=True))
         ]
         steps = np.array([residue.step() for residue in residues])
-        extra += _OVERSHOOT * steps
+        fields += _OVERSHOOT * steps
         if np.linalg.norm(steps, axis=1).max() < _SETTLED:
             break
-    return start + [residue.supported(row) for residue, row in zip(residues, extra, strict=True)]
+    return np.array([*map(Residue.supported, residues, fields)])
 
 
 def fit_tissues(points: Array, k: int, scribbled: Array | None, settings: Settings) -> Climb:
@@ -85,6 +85,19 @@ def fit_tissues(points: Array, k: int, scribbled: Array | None, settings: Settin
     starts = [_start(centres, counts, k, power, scribbled, settings) for power in _START_POWERS]
     climbs = [run(Climb(start), settings.max_iterations) for start in starts]
     return max(climbs, key=lambda climb: climb.heights[-1])
+
+
+def silhouettes(lead: Array, ks: range, settings: Settings) -> dict[int, float]:
+    """The overall silhouette of each K on one contrast (1, n)."""
+    centres, counts, _ = pooled(lead)
+    scores = {}
+    for k in ks:
+        start = _start(centres, counts, k, 1.0, None, settings)
+        tissues, _ = improved(start, centres, counts, 2 * _BLOCK, None)
+        shares, _ = tissues.e_step(features(np.clip(centres, *tissues.ends)))
+        classes = (tissues.sides @ shares).argmax(axis=0)
+        scores[k] = overall_silhouette(centres[0], counts, classes, k)
+    return scores
 
 
 def _start(
