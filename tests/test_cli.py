@@ -9,7 +9,8 @@ from helpers import AFFINES, head, save_nifti
 
 import nenomimo
 from nenomimo.cli import main
-from nenomimo.cli.arguments import parser, settings_of
+from nenomimo.cli.arguments import parser
+from nenomimo.cli.paths import record_of
 
 
 @pytest.fixture(autouse=True)
@@ -19,7 +20,10 @@ def _scan(tmp_path, monkeypatch):
 
 
 def test_no_flags_are_the_defaults():
-    assert settings_of(parser().parse_args(["segment", "in", "-o", "out"])) == nenomimo.Settings()
+    assert (
+        record_of(parser().parse_args(["segment", "in", "-o", "out"])).settings
+        == nenomimo.Settings()
+    )
 
 
 def test_segment_then_compare(capsys):

@@ -9,6 +9,9 @@ contributions:
     - id: napari-nenomimo.extract_roi
       title: Extract ROI
       python_name: nenomimo.plugin.roi_widget:RoiWidget
+    - id: napari-nenomimo.compare
+      title: Compare
+      python_name: nenomimo.plugin.compare_widget:CompareWidget
     - id: napari-nenomimo.open_scan
       title: Open scan...
       python_name: nenomimo.plugin.reader:open_scan
@@ -32,6 +35,8 @@ contributions:
       display_name: Segment
     - command: napari-nenomimo.extract_roi
       display_name: Extract ROI
+    - command: napari-nenomimo.compare
+      display_name: Compare
   readers:
     - command: napari-nenomimo.read
       filename_patterns: ["*.nii", "*.nii.gz"]
@@ -58,3 +63,5 @@ contributions:
       - command: napari-nenomimo.segment
     napari/layers/annotate:
       - command: napari-nenomimo.extract_roi
+    napari/layers/measure:
+      - command: napari-nenomimo.compare

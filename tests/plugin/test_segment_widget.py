@@ -5,7 +5,7 @@ from helpers import AFFINES, head, save_nifti, stripes
 from napari.layers import Labels
 
 import nenomimo
-from nenomimo.plugin.segment_widget import SLICE
+from nenomimo.plugin.segment_inputs import SLICE
 
 
 @pytest.fixture
@@ -102,10 +102,12 @@ def test_a_mask_layer_and_all_transforms(viewer, widget, run):
         "affine": np.diag([2, 1, 1]),
     }
     image = viewer.add_image(stripes()[0], **place)
-    widget.mask.value = viewer.add_labels((np.indices((30, 36))[0] < 11).astype(int), **place)
+    widget.inputs.mask.value = viewer.add_labels(
+        (np.indices((30, 36))[0] < 11).astype(int), **place
+    )
     run()
     labels = viewer.layers[-1]
-    np.testing.assert_array_equal(labels.data, stripes()[1] * widget.mask.value.data)
+    np.testing.assert_array_equal(labels.data, stripes()[1] * widget.inputs.mask.value.data)
     np.testing.assert_allclose(labels.data_to_world((7, 9)), image.data_to_world((7, 9)))
 
 
@@ -113,9 +115,9 @@ def test_mistakes_get_a_sentence_and_add_nothing(viewer, widget, run):
     assert run() == "Open a scan first."
     viewer.add_image(np.ones((9, 9)), name="<b>flat</b>")
     assert "'<b>flat</b>' has the same value" in run()
-    widget.mask.value = viewer.add_labels(np.ones((4, 4), int))
+    widget.inputs.mask.value = viewer.add_labels(np.ones((4, 4), int))
     assert "shapes differ" in run()
-    widget.mask.value = viewer.add_labels(np.ones((9, 9), int), translate=(3, 0))
+    widget.inputs.mask.value = viewer.add_labels(np.ones((9, 9), int), translate=(3, 0))
     assert "different grids" in run()
     assert len(viewer.layers) == 3
 

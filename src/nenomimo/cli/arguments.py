@@ -5,7 +5,16 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from nenomimo.core.settings import SPECS, Settings, Spec
+from nenomimo.core.settings import SPECS, Spec
+
+# The optional images of a segmentation, by the names of the methods that make them.
+MAPS = {
+    "probabilities": "the probability of each class, as frames",
+    "uncertainty": "how likely each label is to be wrong",
+    "fractions": "how much of each voxel each class fills, as frames",
+    "bias_field": "the drift in brightness of the first contrast",
+    "corrected": "the first contrast without that drift",
+}
 
 
 def parser() -> argparse.ArgumentParser:
@@ -25,6 +34,10 @@ def parser() -> argparse.ArgumentParser:
 
     segment = command("segment", "Divide a scan into tissue classes.")
     _add_files(segment)
+    segment.add_argument("--seeds", type=Path, metavar="FILE", help="scribbles, a label a class")
+    extras = segment.add_argument_group("further outputs")
+    for name, text in (MAPS | {"table": "the classes, as CSV"}).items():
+        extras.add_argument(f"--{name.replace('_', '-')}", type=Path, metavar="FILE", help=text)
     _add_settings(segment)
 
     roi = command("roi", "Outline a tumour, from no prompt, a box or points.")
@@ -42,12 +55,13 @@ def parser() -> argparse.ArgumentParser:
     compare.add_argument("labels", type=Path, metavar="LABELS")
     compare.add_argument("truth", type=Path, metavar="TRUTH")
     compare.add_argument("--mask", type=Path, metavar="FILE", help="score only its non-zero voxels")
+    compare.add_argument("--match", action="store_true", help="match label numbers by overlap")
+    compare.add_argument(
+        "--disagreement", type=Path, metavar="FILE", help="write where they differ"
+    )
+    compare.add_argument("--table", type=Path, metavar="FILE", help="write the scores as CSV")
+    compare.add_argument("--overwrite", action="store_true", help="replace existing outputs")
     return top
-
-
-def settings_of(arguments: argparse.Namespace) -> Settings:
-    """The defaults, changed by the flags that were given."""
-    return Settings(**{name: value for name, value in vars(arguments).items() if name in SPECS})
 
 
 def _add_files(command: argparse.ArgumentParser) -> None:
@@ -57,6 +71,10 @@ def _add_files(command: argparse.ArgumentParser) -> None:
     command.add_argument("--mask", type=Path, metavar="FILE", help="use only its non-zero voxels")
     command.add_argument("--channel", type=int, metavar="N", help="a channel or frame, from 0")
     command.add_argument("--overwrite", action="store_true", help="replace an existing output")
+
+
+def _axis_or_frame(text: str) -> int | str:
+    return int(text) if text.isdecimal() else text
 
 
 def _point(text: str) -> tuple[int, ...]:
@@ -70,6 +88,10 @@ def _box(text: str) -> tuple[slice, ...]:
 
 def _add_settings(command: argparse.ArgumentParser) -> None:
     groups = [command.add_argument_group(title) for title in ("settings", "rarely needed")]
+    text = "a settings file, or labels that were saved with theirs; flags override it"
+    groups[0].add_argument("--settings", type=Path, metavar="FILE", help=text)
+    text = "fit each slice along this axis, or each frame, by itself"
+    groups[1].add_argument("--each", type=_axis_or_frame, choices=(0, 1, 2, "frame"), help=text)
     for name, spec in SPECS.items():
         pair = isinstance(spec.default, tuple)
         shown = "-".join(f"{end:g}" for end in spec.default) if pair else spec.default

@@ -2,16 +2,22 @@
 
 from argparse import Namespace
 
+from nenomimo.cli.paths import check_outputs
 from nenomimo.cli.terminal import print_table
 from nenomimo.core.metrics import compare
-from nenomimo.io.files import read
+from nenomimo.io.files import read, write
+from nenomimo.io.text import write_table
 
 
 def run(arguments: Namespace) -> None:
     """Print how well two label files agree."""
-    mask = read(arguments.mask) if arguments.mask else None
-    result = compare(read(arguments.labels), read(arguments.truth), mask=mask)
+    inputs = [arguments.labels, arguments.truth, arguments.mask]
+    check_outputs([arguments.disagreement, arguments.table], inputs, arguments.overwrite)
+    labels, mask = read(arguments.labels), read(arguments.mask) if arguments.mask else None
+    result = compare(labels, read(arguments.truth), mask=mask, match=arguments.match)
+    if arguments.disagreement:
+        write(arguments.disagreement, result.disagreement, like=labels)
+    if arguments.table:
+        write_table(arguments.table, result.table)
     print_table(result.table)
-    print(
-        f"Mean Dice {result.mean_dice:.4f}, misclassification ratio {result.misclassification:.4f}"
-    )
+    print(result.summary)

@@ -14,7 +14,7 @@ from nenomimo.core.phantoms import phantom
 from nenomimo.core.segmentation import segment_steps
 from nenomimo.core.settings import Settings
 from nenomimo.io.files import replacing, write
-from nenomimo.plots import three_views
+from nenomimo.views import three_views
 
 
 def run(arguments: Namespace) -> None:
@@ -54,9 +54,9 @@ def _write_files(folder: Path) -> None:
     head = phantom()
     result = with_progress(segment_steps(head.volume, Settings()))
     write(scan, head.image, like=head.volume, labels=False)
-    write(labels, result.labels, like=head.volume)
+    write(labels, result.labels, like=head.volume, record=result.record)
     with replacing(picture) as draft:
-        three_views(head.image, result.labels, head.spacing).savefig(draft, dpi=130)
+        three_views(head.volume, result.labels, 400).save(draft)
     print_result(result)
     print(f"Mean Dice against the truth: {compare(result.labels, head.labels).mean_dice:.3f}")
     print("Wrote", *paths, sep="\n  ")

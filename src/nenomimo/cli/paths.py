@@ -1,28 +1,53 @@
 """The files that a command reads and writes."""
 
 from argparse import Namespace
-from collections.abc import Iterable
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from nenomimo.core.errors import InputError
+from nenomimo.core.record import Record
+from nenomimo.core.settings import SPECS, Settings
 from nenomimo.core.volume import Volume
-from nenomimo.io.files import read, writer_for
+from nenomimo.io.files import check_folder, read, writer_for
+from nenomimo.io.text import load_record
 
 
-def open_inputs(arguments: Namespace, outputs: list[Path]) -> tuple[list[Volume], Volume | None]:
-    """The contrasts and the mask, once it is clear that the outputs may be written."""
-    for output in outputs:
-        writer_for(output)
-        check_output(output, [*arguments.inputs, arguments.mask], arguments.overwrite)
+def record_of(arguments: Namespace) -> Record:
+    """The settings file or the defaults, changed by the flags that were given."""
+    record = load_record(arguments.settings) if arguments.settings else Record()
+    flags = {name: value for name, value in vars(arguments).items() if name in SPECS}
+    each = record.each if arguments.each is None else arguments.each
+    return Record(replace(record.settings or Settings(), **flags), record.names, each)
+
+
+def open_inputs(
+    arguments: Namespace,
+    images: list[Path],
+    table: Path | None = None,
+    others: Sequence[Path | None] = (),
+) -> tuple[list[Volume], Volume | None]:
+    """The contrasts and the mask, once it is clear that some images and a table may be written."""
+    for image in images:
+        writer_for(image)
+    check_outputs(
+        [*images, table], [*arguments.inputs, arguments.mask, *others], arguments.overwrite
+    )
     volumes = [read(path, channel=arguments.channel) for path in arguments.inputs]
     return volumes, read(arguments.mask) if arguments.mask else None
 
 
-def check_output(output: Path, inputs: Iterable[Path | None], overwrite: bool) -> None:
+def check_outputs(
+    outputs: Sequence[Path | None], inputs: Sequence[Path | None], overwrite: bool
+) -> None:
     """Refuse to replace an input ever, or another file unasked."""
-    if not output.exists():
-        return
-    if any(path is not None and path.exists() and output.samefile(path) for path in inputs):
-        raise InputError(f"{output} is an input, and is never replaced: choose another output.")
-    if not overwrite:
-        raise InputError(f"{output} exists already: add --overwrite to replace it.")
+    wanted = [output.expanduser() for output in outputs if output]
+    if len({output.resolve() for output in wanted}) < len(wanted):
+        raise InputError("Two outputs have the same name: give each its own.")
+    present = [path.expanduser() for path in inputs if path and path.expanduser().exists()]
+    for output in wanted:
+        check_folder(output)
+        if output.exists() and any(map(output.samefile, present)):
+            raise InputError(f"{output} is an input, and is never replaced: choose another output.")
+        if output.exists() and not overwrite:
+            raise InputError(f"{output} exists already: add --overwrite to replace it.")

@@ -1,23 +1,56 @@
 """`nenomimo segment`."""
 
 from argparse import Namespace
+from dataclasses import replace
+from pathlib import Path
 
-from nenomimo.cli.arguments import settings_of
-from nenomimo.cli.paths import open_inputs
+from nenomimo.cli.arguments import MAPS
+from nenomimo.cli.paths import open_inputs, record_of
 from nenomimo.cli.terminal import print_table, with_progress
+from nenomimo.core.errors import InputError
+from nenomimo.core.record import Record
 from nenomimo.core.result import Segmentation
-from nenomimo.core.segmentation import segment_steps
-from nenomimo.io.files import write
+from nenomimo.core.settings import Settings
+from nenomimo.core.stacks import steps_for
+from nenomimo.io.files import read, write
+from nenomimo.io.text import write_table
 
 
 def run(arguments: Namespace) -> None:
-    """Segment one scan and write its labels."""
-    settings = settings_of(arguments)
-    volumes, mask = open_inputs(arguments, [arguments.output])
-    result = with_progress(segment_steps(volumes, settings, mask=mask))
-    write(arguments.output, result.labels, like=volumes[0])
-    print_result(result)
-    print(f"Wrote {arguments.output}")
+    """Segment one scan, and write its labels and whatever else was asked for."""
+    record = record_of(arguments)
+    maps: dict[str, Path] = {name: path for name in MAPS if (path := getattr(arguments, name))}
+    _check_maps(maps, record)
+    others = [arguments.seeds, arguments.settings]
+    volumes, mask = open_inputs(
+        arguments, [arguments.output, *maps.values()], arguments.table, others
+    )
+    seeds = read(arguments.seeds) if arguments.seeds else None
+    names = (seeds.record.names if seeds and seeds.record else None) or record.names
+    result = with_progress(steps_for(volumes, record, mask=mask, seeds=seeds))
+    write(
+        arguments.output, result.labels, like=volumes[0], record=replace(result.record, names=names)
+    )
+    for name, path in maps.items():
+        write(path, getattr(result, name)(), like=volumes[0])
+    if arguments.table:
+        named = {"name": [names.get(label, "") for label in result.table["label"]]} if names else {}
+        write_table(arguments.table, result.table | named)
+    if isinstance(result, Segmentation):
+        print_result(result)
+    else:
+        print(*result.notes, sep="\n")
+    print("Wrote", *filter(None, [arguments.output, *maps.values(), arguments.table]))
+
+
+def _check_maps(maps: dict[str, Path], record: Record) -> None:
+    settings = record.settings or Settings()
+    if maps and record.each is not None:
+        raise InputError("Fitting each slice or frame by itself gives labels and a table only.")
+    if "fractions" in maps and not settings.row.adaptive:
+        raise InputError(f"{settings.model} has no fractions: use the adaptive model.")
+    if maps.keys() & {"bias_field", "corrected"} and not settings.corrects_bias:
+        raise InputError("No bias field would be fitted: add --bias on.")
 
 
 def print_result(result: Segmentation) -> None:

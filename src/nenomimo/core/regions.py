@@ -82,3 +82,10 @@ def main_parts(mask: Array, share: float = 1.0) -> Array:
     """The parts of a mask that have at least a share of the largest one's size."""
     numbers, sizes = parts(mask)
     return (sizes >= max(share * sizes.max(), 1))[numbers]
+
+
+def surface(mask: Array, flat: Array) -> Array:
+    """The voxels of a mask that touch the outside, except along the axes that are `flat`."""
+    cross = ndimage.generate_binary_structure(mask.ndim, 1)
+    cross = cross[tuple(slice(1, 2) if thin else slice(None) for thin in flat)]
+    return mask & ~ndimage.binary_erosion(mask, cross)

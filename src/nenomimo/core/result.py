@@ -14,6 +14,7 @@ from nenomimo.core.fit import Choice, Fit
 from nenomimo.core.histogram import Histogram
 from nenomimo.core.jit import Array
 from nenomimo.core.mixture import after_burn_in
+from nenomimo.core.record import Record
 from nenomimo.core.scan import Scan
 from nenomimo.core.settings import Settings
 from nenomimo.core.stripping import STRIPPED_NOTE
@@ -150,14 +151,29 @@ class Segmentation:
         ]
 
     @property
+    def convergence(self) -> str:
+        """In plain words, whether the fit settled."""
+        if not self.posterior:
+            steps = len(self.fit.likelihoods)
+            if self.converged:
+                return f"The fit converged in {steps} iterations."
+            return f"The fit reached its iteration limit, {steps}, before it converged."
+        worst = max(samples.r_hat.max() for samples in self.posterior.values())
+        if not self.converged:
+            return f"The chains disagree (R-hat {worst:.2f}): try more sweeps or a lower K."
+        least = min(samples.effective_size.min() for samples in self.posterior.values())
+        return f"The chains agree (R-hat {worst:.2f}), and are worth {least:.0f} draws or more."
+
+    @property
+    def record(self) -> Record:
+        """What to save with the labels, so that they can be made again."""
+        return Record(self.settings)
+
+    @property
     def notes(self) -> list[str]:
         """Sentences on whatever the user should know before trusting the labels."""
         notes = [STRIPPED_NOTE] if self.stripped else []
-        if not self.converged and not self.posterior:
-            notes.append("The fit reached its iteration limit before it converged.")
-        elif not self.converged:
-            worst = max(samples.r_hat.max() for samples in self.posterior.values())
-            notes.append(f"The chains disagree (R-hat {worst:.2f}): try more sweeps or a lower K.")
+        notes += [] if self.converged else [self.convergence]
         notes += [f"Class {n} is empty." for n in self.fit.numbers[self.voxels == 0]]
         if self.near_ties:
             notes.append(f"K = {', '.join(map(str, self.near_ties))} scored about as well.")

@@ -93,7 +93,7 @@ def silhouettes(lead: Array, ks: range, settings: Settings) -> dict[int, float]:
     scores = {}
     for k in ks:
         start = _start(centres, counts, k, 1.0, None, settings)
-        tissues, _ = improved(start, centres, counts, 2 * _BLOCK, None)
+        tissues, _ = improved(start, centres, counts, 4 * _BLOCK, None)
         shares, _ = tissues.e_step(features(np.clip(centres, *tissues.ends)))
         classes = (tissues.sides @ shares).argmax(axis=0)
         scores[k] = overall_silhouette(centres[0], counts, classes, k)

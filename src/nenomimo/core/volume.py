@@ -8,6 +8,7 @@ import numpy as np
 
 from nenomimo.core.errors import InputError, size_text
 from nenomimo.core.jit import Array
+from nenomimo.core.record import Record
 
 _GRID_TOLERANCE = 0.05  # voxels; headers store positions in single precision or as short text
 
@@ -75,6 +76,7 @@ class Volume:
     frame_axis: int | None = None
     is_labels: bool = False
     equal_channels: int = 1  # the colours of a grey picture, which were read as one
+    record: Record | None = None  # of a saved result
 
     @property
     def affine(self) -> Array:

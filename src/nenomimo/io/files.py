@@ -14,6 +14,7 @@ import numpy as np
 from nenomimo.core.errors import InputError, size_text
 from nenomimo.core.jit import Array
 from nenomimo.core.metrics import whole_numbers
+from nenomimo.core.record import Record
 from nenomimo.core.volume import Grid, Volume
 
 PathLike = str | os.PathLike[str]
@@ -71,12 +72,18 @@ def read(path: PathLike, *, channel: int | None = None) -> Volume:
 
 
 def write(
-    path: PathLike, data: Array, *, like: Volume | Grid | None = None, labels: bool | None = None
+    path: PathLike,
+    data: Array,
+    *,
+    like: Volume | Grid | None = None,
+    labels: bool | None = None,
+    record: Record | None = None,
 ) -> None:
     """Write an array on the grid of `like`. An existing file is replaced only once all is well.
 
     Integer and boolean arrays are marked as labels, unless `labels` is False. An array with one
-    more axis in front, such as class probabilities, is written as frames.
+    more axis in front, such as class probabilities, is written as frames. A result's `record`
+    is stored in the header.
     """
     path = Path(path).expanduser()
     module = writer_for(path)
@@ -99,7 +106,7 @@ def write(
             f"The array is {size_text(data.shape)}, but the scan is {size_text(grid.shape)}."
         )
     with replacing(path) as draft:
-        module.write(draft, Volume(data, grid, path.name, frame_axis, labels))
+        module.write(draft, Volume(data, grid, path.name, frame_axis, labels, record=record))
 
 
 def writer_for(path: Path) -> Any:
@@ -107,9 +114,18 @@ def writer_for(path: Path) -> Any:
     row = next((row for row in FORMATS if path.name.lower().endswith(row.writes)), None)
     if row is None:
         raise InputError(f"Cannot write {path.name}: end its name in {', '.join(WRITE_SUFFIXES)}.")
+    check_folder(path)
+    return import_module(f"nenomimo.io.{row.module}")
+
+
+def check_folder(path: Path) -> None:
+    """Refuse a path that no file could be written to."""
     if not path.parent.is_dir():
         raise InputError(f"Cannot write {path}: there is no folder {path.parent}.")
-    return import_module(f"nenomimo.io.{row.module}")
+    if path.is_dir():
+        raise InputError(f"Cannot write {path}: it is a folder.")
+    if not os.access(path.parent, os.W_OK) or (path.exists() and not os.access(path, os.W_OK)):
+        raise InputError(f"Cannot write {path}: it is read-only.")
 
 
 @contextmanager

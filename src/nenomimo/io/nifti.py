@@ -6,10 +6,13 @@ from typing import IO, Any
 
 import nibabel
 import numpy as np
+from nibabel.nifti1 import Nifti1Extension
 
 from nenomimo.core.errors import InputError
+from nenomimo.core.record import Record
 from nenomimo.core.volume import Grid, Volume
 
+_COMMENT = 6  # the code of a header extension that holds text
 _MILLIMETRES = {1: 1000.0, 3: 0.001}  # by unit code; millimetres and "unknown" need no factor
 
 # Copied from a scan to its labels, so that every program places both alike. The free-text
@@ -53,7 +56,13 @@ def read(path: Path) -> Volume:
         data = data.reshape(*grid.shape, -1, order="F")
         data = data[..., 0] if data.shape[3] == 1 else data
     is_labels = header.get_intent()[0] == "label" and data.dtype.kind in "iu"
-    return Volume(data, grid, frame_axis=3 if data.ndim > 3 else None, is_labels=is_labels)
+    notes = [
+        Record.stored(x.content.rstrip(b"\0"))
+        for x in header.extensions
+        if x.get_code() == _COMMENT
+    ]
+    record = next(filter(None, notes), None)
+    return Volume(data, grid, "", 3 if data.ndim > 3 else None, is_labels, record=record)
 
 
 def write(path: Path, volume: Volume) -> None:
@@ -76,5 +85,7 @@ def write(path: Path, volume: Volume) -> None:
         header[name] = value
     if volume.is_labels:
         header.set_intent("label")
+    if volume.record:
+        header.extensions.append(Nifti1Extension(_COMMENT, volume.record.to_json().encode()))
     with _open(path, "wb") as file:
         image.to_stream(file)

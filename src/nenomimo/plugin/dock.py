@@ -29,7 +29,7 @@ class Dock(QScrollArea):
         self._column = QVBoxLayout(content)
         self._column.setContentsMargins(6, 4, 6, 4)
         self._column.setSpacing(4)
-        self._column.addStretch()
+        self._column.addStretch(1)
         self.setWidget(content)
         self.setWidgetResizable(True)
         self.setFrameShape(QFrame.Shape.NoFrame)
@@ -39,11 +39,13 @@ class Dock(QScrollArea):
         for name in ("inserted", "removed", "renamed"):
             self.listen(getattr(viewer.layers.events, name), self.refresh_choices)
 
-    def add(self, *parts: Any) -> None:
-        """Append magicgui or Qt widgets."""
+    def add(self, *parts: Any, stretch: bool = False) -> None:
+        """Append magicgui or Qt widgets, which may take up the spare height."""
         self._parts += parts
         for part in parts:
-            self._column.insertWidget(self._column.count() - 1, getattr(part, "native", part))
+            self._column.insertWidget(
+                self._column.count() - 1, getattr(part, "native", part), stretch * 100
+            )
 
     def listen(self, event: Any, callback: Callable[..., Any]) -> None:
         """Follow an event of the viewer for as long as the dock is open."""

@@ -13,7 +13,7 @@ from nenomimo.core.upright import Upright
 from nenomimo.core.volume import Volume
 from nenomimo.io.files import READ_SUFFIXES, read, stem
 from nenomimo.plugin.geometry import GRID
-from nenomimo.plugin.labels import LABEL_STYLE
+from nenomimo.plugin.labels import LABEL_STYLE, features_of, metadata_of
 
 LayerData = tuple[Any, ...]
 
@@ -81,9 +81,11 @@ def _layer(volume: Volume, name: str) -> LayerData:
         "units": ("pixel",) * framed
         + ("mm" if view.grid.calibrated else "pixel",) * len(view.order),
         "axis_labels": ("frame",) * framed + view.names,
-        "metadata": {GRID: volume.grid},
+        "metadata": {GRID: volume.grid} | metadata_of(volume.record),
     }
     if volume.is_labels or _looks_like_labels(data):
+        if names := volume.record and volume.record.names:
+            arguments["features"] = features_of({"label": sorted(names)}, names)
         return data, arguments | LABEL_STYLE, "labels"
     return data, arguments | {"rgb": False, "contrast_limits": _window(data)}, "image"
 

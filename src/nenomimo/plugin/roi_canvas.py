@@ -12,7 +12,7 @@ from napari.utils.colormaps import DirectLabelColormap
 from nenomimo.core.jit import Array
 from nenomimo.core.regions import Box, bounding_box, box_of, holds, overlap, sides
 from nenomimo.core.roi_result import Roi
-from nenomimo.plugin.dock import PREVIEW
+from nenomimo.plugin.overlay import Overlay
 from nenomimo.plugin.roi_session import Prompts
 from nenomimo.plugin.source import Source
 
@@ -35,65 +35,37 @@ class Gesture(NamedTuple):
     right_button: bool
 
 
-class Canvas:
-    """It cannot be painted on, so that no work of the user's is ever drawn over."""
+class Canvas(Overlay):
+    """The outline, the box and the marks, as contours."""
 
     def __init__(self, viewer: "napari.Viewer", done: Callable[[Gesture], object]) -> None:
-        self.layer: Labels | None = None
-        self._viewer, self._done = viewer, done
+        super().__init__(viewer)
+        self._done = done
         self._trail: int | None = None  # what a drag draws; None leaves the mouse to napari
         self._shown: tuple[Prompts, Roi | None] = Prompts(), None
 
-    @property
-    def open(self) -> bool:
-        """Whether the layer is in the viewer."""
-        return self.layer is not None and self.layer in self._viewer.layers
-
     def place(self, source: Source) -> None:
         """Make a new layer over a scan."""
-        self.close()
-        arguments = source.layer_arguments(**{PREVIEW: True})
         colours = DirectLabelColormap(color_dict=_COLOURS)
-        layer = Labels(
-            np.zeros(source.shape, np.uint8),
-            name="outline",
-            colormap=colours,
-            opacity=1,
-            **arguments,
-        )
-        layer.contour, layer.editable = 1, False
-        layer.events.editable.connect(self._lock)  # napari unlocks a layer when the view changes
+        layer = self.add(source, name="outline", colormap=colours, opacity=1)
+        layer.contour = 1
         layer.mouse_drag_callbacks.append(self._drag)
-        self.layer = layer
-        self._viewer.add_layer(layer)
         self.catch_mouse(self._trail)
         self.draw()
 
-    def close(self) -> None:
-        """Remove the layer."""
-        was_open, layer, self.layer = self.open, self.layer, None
-        if was_open:
-            self._viewer.layers.remove(layer)
-
     def hand_over(self) -> None:
         """Leave the outline in the viewer as a plain Labels layer."""
-        layer, roi, self.layer = self.layer, self._shown[1], None
-        if layer is not None and roi is not None:
-            layer.events.editable.disconnect(self._lock)
+        if (roi := self._shown[1]) is not None and (layer := self.release()) is not None:
             layer.mouse_drag_callbacks.remove(self._drag)
-            del layer.metadata[PREVIEW]
             layer.data = roi.mask.astype(np.uint8)
-            layer.name, layer.editable, layer.mouse_pan = "outline, not accepted", True, True
-
-    def _lock(self, event: Any) -> None:
-        event.source.editable = False
+            layer.name, layer.mouse_pan = "outline, not accepted", True
 
     def catch_mouse(self, trail: int | None) -> None:
         """Take drags for prompts, shown as `trail` while they last, or give them back."""
         self._trail = trail
         if self.layer is not None and self.open:
             if trail is not None:
-                layers = self._viewer.layers
+                layers = self.viewer.layers
                 layers.move(layers.index(self.layer), len(layers))
                 layers.selection.active, self.layer.visible = self.layer, True
             self.layer.mouse_pan = trail is None
@@ -110,12 +82,12 @@ class Canvas:
             return
         (prompts, roi), data = self._shown, self.layer.data
         data[...] = 0 if roi is None else roi.mask
-        if prompts.box is not None and self._viewer.dims.ndisplay == 2:  # in 3D it hides the rest
+        if prompts.box is not None and self.viewer.dims.ndisplay == 2:  # in 3D it hides the rest
             _draw_walls(data, prompts.box)
         for kind, value in ((True, INSIDE), (False, OUTSIDE)):
             if points := prompts.points(kind):
                 data[*np.transpose(points)] = value
-        self.layer.refresh(extent=False, thumbnail=False)
+        self.redraw()
 
     def look_at(self, mask: Array) -> None:
         """Step to the slices on which a region is largest."""
@@ -123,13 +95,13 @@ class Canvas:
         box, axes = bounding_box(mask), set(range(mask.ndim))
         areas = [mask[box].sum(axis=tuple(axes - {axis})) for axis in range(mask.ndim)]
         point = [side.start + area.argmax() for side, area in zip(box, areas, strict=True)]
-        dims = self._viewer.dims
+        dims = self.viewer.dims
         dims.set_point(range(dims.ndim - mask.ndim, dims.ndim), self.layer.data_to_world(point))
 
     def _drag(self, layer: Labels, event: Any) -> Iterator[None]:
         if self._trail is None:
             return
-        dims, trail, right = self._viewer.dims, self._trail, event.button == 2
+        dims, trail, right = self.viewer.dims, self._trail, event.button == 2
         if right and trail != BOX:
             trail = INSIDE + OUTSIDE - trail
         hidden = [axis - dims.ndim + layer.ndim for axis in dims.not_displayed]
@@ -154,7 +126,7 @@ class Canvas:
         else:
             points = _joined(corners[-2:])
             layer.data[*points[holds(_whole(layer.data), points)].T] = trail
-        layer.refresh(extent=False, thumbnail=False)
+        self.redraw()
 
 
 def _voxel(layer: Labels, event: Any) -> Array:

@@ -7,7 +7,7 @@ from napari.layers import Labels, Layer
 
 from nenomimo.core.errors import InputError
 from nenomimo.core.jit import Array
-from nenomimo.core.regions import bounding_box, corner
+from nenomimo.plugin.labels import relabel
 from nenomimo.plugin.source import Part
 
 
@@ -18,23 +18,12 @@ def free_label(target: Labels | None) -> int:
 
 def write_region(target: Labels, part: Part, mask: Array, label: int) -> int:
     """Label a region's free voxels in one step of undo. Returns how many had another label."""
-    data = target.data
-    if (
-        target.multiscale
-        or hasattr(data, "dask")
-        or not getattr(getattr(data, "flags", None), "writeable", True)
-    ):
-        raise InputError(f"'{target.name}' cannot be edited: choose another layer, or a new one.")
-    if label > np.iinfo(data.dtype).max:
-        raise InputError(f"'{target.name}' holds {data.dtype}, which has no label {label}.")
-    box, frame = bounding_box(mask), part.index[: -mask.ndim]
-    present = np.asarray(data[(*frame, *box)])
-    points = np.argwhere(mask[box] & (present == 0)) + corner(box)
-    taken = np.count_nonzero(mask[box] & (present != 0) & (present != label))
-    if len(points) == 0:
+    present = part.load()
+    free = mask & (present == 0)
+    if not free.any():
         raise InputError(f"All of the outline has labels in '{target.name}': choose another layer.")
-    with target.block_history():
-        target.data_setitem((*(np.full(len(points), at) for at in frame), *points.T), label)
+    taken = np.count_nonzero(present[mask & ~free] != label)
+    relabel(target, free, label, part.index[: -mask.ndim])
     return int(taken)
 
 

@@ -281,13 +281,14 @@ class RoiWidget(Dock):
         request, session, before = self._waiting.popleft(), self._session, self.prompts
 
         def steps() -> Steps[tuple[Prompts, Roi | None, str]]:
-            if request.kind in ("find", "pick"):
-                yield Progress("Looking")
+            yield Progress("Outlining")
             with session.lock:
                 prompts = request.change(session, before)
                 roi = session.outline(prompts)
                 return prompts, roi, _describe(prompts, roi)
 
+        if request.kind in ("find", "pick"):
+            self.runner.say("Looking...")
         done = lambda outcome: self._show(request.kind, *outcome)  # noqa: E731
         self.runner.start(steps(), done, failed=self._waiting.clear, quiet=True)
 

@@ -1,5 +1,6 @@
 """Run work in a napari worker, with a progress bar, Cancel, and a line of plain words."""
 
+import time
 from collections.abc import Callable
 from contextlib import closing
 from typing import Any
@@ -17,12 +18,14 @@ from nenomimo.plugin.form import row
 class Runner:
     """One job at a time. Starting another drops the first, and its result with it."""
 
-    def __init__(self) -> None:
+    def __init__(self, say: Callable[[str], object] | None = None) -> None:
+        """Messages go to `say`, if it is given."""
         self._worker: Any = None
         self._status = QLabel()
         self._status.setTextFormat(Qt.TextFormat.PlainText)  # names are never markup
         self._status.setWordWrap(True)
         self._status.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        self._say = say or self._status.setText
         self._bar = widgets.ProgressBar(min=0, max=100)
         self.cancel_button = widgets.PushButton(text="Cancel", tooltip="Stop, and change nothing.")
         self.cancel_button.changed.connect(self.cancel)
@@ -42,7 +45,7 @@ class Runner:
 
     def say(self, text: str) -> None:
         """Show a message."""
-        self._status.setText(text)
+        self._say(text)
 
     def start(
         self,
@@ -54,7 +57,7 @@ class Runner:
     ) -> None:
         """Run `steps` off the GUI thread, then pass their result to `done` on it.
 
-        A quiet job shows no progress bar.
+        A quiet job shows no progress bar, and says what it is doing only if it takes long.
         """
         self.stop()
 
@@ -65,10 +68,11 @@ class Runner:
                 except InputError as error:
                     return error
 
+        patience = time.monotonic() + 0.3
         worker = self._worker = create_worker(work, _ignore_errors=True)
 
         def report(progress: Progress) -> None:
-            if worker is self._worker:
+            if worker is self._worker and (not quiet or time.monotonic() > patience):
                 self._bar.value = round(100 * min(max(progress.fraction, 0), 1))
                 self.say(f"{progress.stage}...")
 

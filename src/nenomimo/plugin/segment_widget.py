@@ -1,72 +1,202 @@
 """The Segment dock."""
 
 import time
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
 import napari
+import numpy as np
 from magicgui import widgets
-from napari.layers import Image, Labels
+from napari.layers import Labels
+from qtpy.QtWidgets import QFileDialog, QTabWidget
 
-from nenomimo.core.errors import InputError
 from nenomimo.core.jit import Array
+from nenomimo.core.record import FRAMES, Record
 from nenomimo.core.result import Segmentation
-from nenomimo.core.segmentation import segment_steps
+from nenomimo.core.stacks import Stack
 from nenomimo.core.work import Steps
+from nenomimo.io.text import load_record, save_settings
+from nenomimo.plugin import plot_panels
+from nenomimo.plugin.classes_panel import ClassesPanel
 from nenomimo.plugin.dock import Dock, button
-from nenomimo.plugin.form import SettingsForm, column, folded
-from nenomimo.plugin.labels import labels_arguments
-from nenomimo.plugin.source import Source
+from nenomimo.plugin.form import SettingsForm, column, folded, row
+from nenomimo.plugin.labels import LABEL_STYLE, features_of, metadata_of, names_of
+from nenomimo.plugin.maps import MAPS, Made, map_steps
+from nenomimo.plugin.preview import Preview
+from nenomimo.plugin.segment_inputs import EACH_FRAME, EACH_SLICE, EXTENTS, VOLUME, Inputs, Job
+from nenomimo.plugin.tables import ask_path
 
-VOLUME, SLICE = "the volume", "the slice in view"
+
+@dataclass
+class Shown:
+    """The latest result, and its layer."""
+
+    job: Job
+    result: Segmentation
+    layer: Labels
+    painted: bool = False
+
+    def on_paint(self, _: Any) -> None:
+        """Note that the layer has a history of undo, which new data would corrupt."""
+        self.painted = True
+
+    @property
+    def untouched(self) -> bool:
+        """Whether the layer holds nothing of the user's."""
+        same = np.array_equal(self.layer.data, self.job.source.layer_data(self.result.labels))
+        return same and not self.painted and names_of(self.layer) == self.job.names
 
 
 class SegmentWidget(Dock):
-    """Choose a scan and a model, and get a Labels layer."""
+    """Choose a scan and a model, get a Labels layer, and judge the fit."""
 
     def __init__(self, napari_viewer: "napari.Viewer") -> None:
         super().__init__(napari_viewer)
-        self.result: Segmentation | None = None
-        self.image = self.layer_box("image", "The scan to segment.", Image)
-        self.mask = self.layer_box(
-            "mask",
-            "Only its non-zero voxels are used. Without one, padding around the scan is left out.",
-            Labels | Image,
-            none="automatic",
-        )
+        self._shown: Shown | None = None
+        self._loaded_names: dict[int, str] = {}
+        self.inputs, self.form = Inputs(self), SettingsForm()
         self.extent = widgets.ComboBox(
-            choices=(VOLUME, SLICE), label="run on", tooltip="The part of the scan to segment."
+            choices=EXTENTS, label="run on", tooltip="The part of the scan to segment."
         )
-        self.form = SettingsForm()
         self.run_button = button("Run", "Segment into a new Labels layer.", self.run)
-        self._rare = column(*self.form.rare)
+        self.preview = Preview(self, self.inputs, self.form)
+        self.save_button = button(
+            "Save settings...", "Keep them, for the command line too.", self.save_settings
+        )
+        self.load_button = button(
+            "Load settings...", "From a file, or from saved labels.", self.load_settings
+        )
+        inputs, files = self.inputs, row(self.save_button, self.load_button)
+        self._more = column(column(inputs.seeds, *self.form.rare), files, labels=False)
         self.add(
-            column(self.image, self.mask, self.extent, *self.form.common),
-            folded("More settings", self._rare),
-            self.run_button,
+            column(inputs.image, inputs.contrasts.row, inputs.mask, self.extent, *self.form.common),
+            folded("More settings", self._more),
+            row(self.run_button, self.preview.switch),
+            self.preview.widget,
             *self.runner.widgets,
         )
+        self._add_tabs()
         self.form.show_relevant()
+        self._offer(None)
+
+    def _add_tabs(self) -> None:
+        self.plots = {
+            "Fit": plot_panels.HistogramPanel(self.viewer),
+            "K": plot_panels.SilhouettePanel(self.viewer, self.show_k),
+            "Trace": plot_panels.ConvergencePanel(self.viewer),
+        }
+        self.classes = ClassesPanel(self)
+        self.map_buttons = {
+            name: button(name, kind.tooltip, partial(self.add_maps, name))
+            for name, kind in MAPS.items()
+        }
+        self._maps = column(*self.map_buttons.values(), labels=False)
+        self._maps.native.layout().addStretch()
+        self.tabs = QTabWidget()
+        for title, panel in (
+            self.plots | {"Classes": self.classes, "Layers": self._maps.native}
+        ).items():
+            self.tabs.addTab(panel, title)
+        for panel in self.plots.values():
+            self.listen(self.viewer.events.theme, panel.refresh)
+        self.add(self.tabs, stretch=True)
+
+    @property
+    def result(self) -> Segmentation | None:
+        """The result that the figures show."""
+        return self._shown.result if self._shown else None
+
+    def shut_down(self) -> None:
+        """Stop the preview too."""
+        self.preview.switch.value = False
+        self.classes.follow(None)
+        super().shut_down()
 
     def run(self) -> None:
         """Start a segmentation with what the form says."""
         with self.explaining():
-            image, dims, settings = self.image.value, self.viewer.dims, self.form.settings
-            if image is None:
-                raise InputError("Open a scan first.")
-            source = Source.of(image, dims, slice_only=self.extent.value == SLICE)
-            scan = source.part(image, image, dims)
-            mask = None if self.mask.value is None else source.part(self.mask.value, image, dims)
-            started = time.perf_counter()
+            job = self.inputs.job(self.form.settings, self.extent.value)
+            job = replace(job, names=job.names or self._loaded_names)
+            self.preview.switch.value = False
+            self.runner.start(job.steps(), partial(self._show, job, time.perf_counter(), None))
 
-            def work() -> Steps[tuple[Segmentation, Array]]:
-                inside = source.volume(mask) if mask else None
-                result = yield from segment_steps(source.volume(scan), settings, mask=inside)
-                return result, source.layer_data(result.labels)
+    def show_k(self, k: int) -> None:
+        """Show the labels for another K: in the same layer, unless the user has worked on it."""
+        if (shown := self._shown) is None or k == shown.result.k:
+            return
 
-            self.runner.start(work(), lambda made: self._show(source, started, *made))
+        def steps() -> Steps[tuple[Segmentation, Array]]:
+            result = yield from shown.result.with_k_steps(k)
+            return result, shown.job.source.layer_data(result.labels)
 
-    def _show(self, source: Source, started: float, result: Segmentation, data: Array) -> None:
-        # Every run gets a layer of its own, so that no edit is ever written over.
-        self.viewer.add_labels(data, **labels_arguments(result, source))
-        self.result = result
-        seconds = time.perf_counter() - started
-        self.runner.say(" ".join([f"{result.k} classes in {seconds:.1f} s.", *result.notes]))
+        self.runner.start(steps(), partial(self._show, shown.job, time.perf_counter(), shown))
+
+    def add_maps(self, name: str) -> None:
+        """Add one kind of optional layer."""
+
+        def add(made: Made) -> None:
+            for data, arguments in made:
+                self.viewer.add_image(data, **arguments)
+            self.runner.say("")
+
+        if self._shown:
+            self.runner.start(map_steps(name, self._shown.result, self._shown.job), add)
+
+    def save_settings(self) -> None:
+        """Ask for a file, and write the form to it, with the names of the classes."""
+        with self.explaining():
+            record = Record(self.form.settings, names_of(self.classes.layer))
+            if self.extent.value in (EACH_SLICE, EACH_FRAME):
+                record = replace(
+                    record, each=self.inputs.job(self.form.settings, self.extent.value).each
+                )
+            if path := ask_path(self, "Save settings", "json"):
+                save_settings(path, record)
+                self.runner.say(f"Wrote {path}")
+
+    def load_settings(self) -> None:
+        """Ask for a file, and fill the form from it."""
+        with self.explaining():
+            if path := QFileDialog.getOpenFileName(self, "Load settings")[0]:
+                record = load_record(path)
+                self.form.settings = record.settings or self.form.settings
+                self.extent.value = {None: VOLUME, FRAMES: EACH_FRAME}.get(record.each, EACH_SLICE)  # type: ignore[arg-type]
+                self._loaded_names = record.names
+                self.runner.say(f"Loaded {path}")
+
+    def _show(
+        self,
+        job: Job,
+        started: float,
+        before: Shown | None,
+        made: tuple[Segmentation | Stack, Array],
+    ) -> None:
+        result, data = made
+        metadata = metadata_of(result.record)
+        table = result.table if isinstance(result, Segmentation) else {"label": [*job.names]}
+        features = features_of(table, job.names)
+        if before and before.layer in self.viewer.layers and before.untouched:
+            layer = before.layer
+            layer.data, layer.features = data, features
+            layer.metadata.update(metadata)
+        else:  # so that no edit is ever written over
+            name = f"{job.source.name} {job.settings.model}"
+            arguments = job.source.layer_arguments(**metadata) | LABEL_STYLE
+            layer = self.viewer.add_labels(data, name=name, features=features, **arguments)
+        self._offer(Shown(job, result, layer) if isinstance(result, Segmentation) else None)
+        what = f"{result.k} classes" if isinstance(result, Segmentation) else "Done"
+        self.runner.say(
+            " ".join([f"{what} in {time.perf_counter() - started:.1f} s.", *result.notes])
+        )
+
+    def _offer(self, shown: Shown | None) -> None:
+        if self._shown:
+            self._shown.layer.events.paint.disconnect(self._shown.on_paint)
+        self._shown = shown
+        if shown:
+            shown.layer.events.paint.connect(shown.on_paint)
+        for panel in self.plots.values():
+            panel.show_result(self.result)
+        for name, kind in MAPS.items():
+            self.map_buttons[name].enabled = shown is not None and kind.offered(shown.result)

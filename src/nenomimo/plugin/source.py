@@ -37,7 +37,8 @@ class Part:
     def load(self) -> Array:
         """The voxels, in the order on screen."""
         data = np.asarray(self.data[self.index])
-        if self.rgb and (data := without_colour(data)).ndim > min(len(self.index), 3):
+        axes = sum(isinstance(side, slice) for side in self.index)
+        if self.rgb and (data := without_colour(data)).ndim > axes:
             raise InputError(
                 f"'{self.name}' is in colour: right-click it, choose Split RGB, and pick one."
             )
@@ -64,14 +65,11 @@ class Source:
         shape, shown = spatial_shape(layer), shown_grid(layer)
         region = [slice(0, n) for n in shape]
         if slice_only and len(shape) == 3:
-            if dims.ndisplay != 2:
-                raise InputError("No single slice is in view: switch the viewer to 2D.")
-            position = _position(layer, dims)[-3:]
-            for axis in range(3):
-                if dims.ndim - 3 + axis not in dims.displayed:
-                    if not 0 <= position[axis] < shape[axis]:
-                        raise InputError(f"The slice in view lies outside '{layer.name}'.")
-                    region[axis] = slice(position[axis], position[axis] + 1)
+            axis = axis_across(layer, dims)
+            at = _position(layer, dims)[-3:][axis]
+            if not 0 <= at < shape[axis]:
+                raise InputError(f"The slice in view lies outside '{layer.name}'.")
+            region[axis] = slice(at, at + 1)
         view = own_view(layer) or Upright.of(shown)
         back = np.argsort(view.order)
         sizes = tuple(region[axis].stop - region[axis].start for axis in back)
@@ -79,17 +77,21 @@ class Source:
         grid = replace(grid, calibrated=shown.calibrated)
         return cls(layer.name, shape, tuple(region), view, grid, placement(layer))
 
-    def part(self, layer: Layer, lead: Layer, dims: Any) -> Part:
-        """This region of a layer on the same grid as `lead`, at the frame in view."""
+    def part(self, layer: Layer, lead: Layer, dims: Any, *, all_frames: bool = False) -> Part:
+        """This region of a layer on the same grid as `lead`: at the frame in view, or all."""
         check_same_grid(layer, lead)
         data = full_data(layer)
         position = _position(layer, dims)[:-3]
-        frame = [min(max(at, 0), n - 1) for at, n in zip(position, data.shape, strict=False)]
+        frame = [
+            slice(0, n) if all_frames else min(max(at, 0), n - 1)
+            for at, n in zip(position, data.shape, strict=False)
+        ]
         return Part(layer.name, data, (*frame, *self.region), getattr(layer, "rgb", False))
 
     def volume(self, part: Part) -> Volume:
         """Load a part for the core."""
-        return Volume(self.view.restore(part.load()), self.grid, f"'{part.name}'")
+        data = self.view.restore(part.load())
+        return Volume(data, self.grid, f"'{part.name}'", 0 if data.ndim > len(self.shape) else None)
 
     def as_shown(self, part: Part) -> Volume:
         """Load a part in the order on screen, for work that takes points from the mouse."""
@@ -108,6 +110,16 @@ class Source:
     def layer_arguments(self, **metadata: Any) -> dict[str, Any]:
         """The arguments that lay a new layer exactly over the source."""
         return self.placement | {"metadata": self.placement["metadata"] | metadata}
+
+
+def axis_across(layer: Layer, dims: Any) -> int:
+    """The spatial axis of a 3D layer that is not in view."""
+    hidden = [axis for axis in range(3) if dims.ndim - 3 + axis not in dims.displayed]
+    if layer.ndim < 3:
+        raise InputError(f"'{layer.name}' is a single slice, and not a stack of them.")
+    if len(hidden) != 1:
+        raise InputError("No single slice is in view: switch the viewer to 2D.")
+    return hidden[0]
 
 
 def _position(layer: Layer, dims: Any) -> list[int]:

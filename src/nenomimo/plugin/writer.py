@@ -8,6 +8,7 @@ from napari.layers import Layer
 from nenomimo.core.errors import InputError
 from nenomimo.io.files import write
 from nenomimo.plugin.geometry import full_data, view_for_saving
+from nenomimo.plugin.labels import record_of
 
 
 def write_labels(path: str, data: Any, meta: dict[str, Any]) -> list[str]:
@@ -25,7 +26,8 @@ def _write(path: str, layer: Layer, *, labels: bool) -> list[str]:
         if getattr(layer, "rgb", False):
             raise InputError(f"'{layer.name}' is in colour: save it with napari's own writer.")
         view = view_for_saving(layer)
-        write(path, view.restore(np.asarray(full_data(layer))), like=view.grid, labels=labels)
+        data, record = view.restore(np.asarray(full_data(layer))), record_of(layer)
+        write(path, data, like=view.grid, labels=labels, record=record if labels else None)
     except InputError as error:
         raise OSError(str(error)) from None  # napari would hide the words of a ValueError
     return [path]
