@@ -106,3 +106,26 @@ def test_roi(capsys):
     expected = nenomimo.extract_roi(nenomimo.read("flair.nii"), **prompts)
     np.testing.assert_array_equal(nibabel.load("roi.nii").dataobj, expected.mask)
     assert expected.summary in capsys.readouterr().out
+
+
+def test_further_outputs_and_making_a_result_again(tmp_path):
+    maps = "--fractions f.nii --bias-field b.nii --corrected c.nii --uncertainty u.nii"
+    assert (
+        main(f"segment scan.nii.gz -o a.nii --k 4 --smoothing 2 --table t.csv {maps}".split()) == 0
+    )
+    expected = nenomimo.segment(nenomimo.read("scan.nii.gz"), k=4, smoothing=2)
+    np.testing.assert_array_equal(
+        np.moveaxis(nibabel.load("f.nii").dataobj, -1, 0), expected.fractions()
+    )
+    np.testing.assert_array_equal(nibabel.load("c.nii").dataobj, expected.corrected())
+    assert len((tmp_path / "t.csv").read_text().splitlines()) == 5
+    assert main(["segment", "scan.nii.gz", "-o", "again.nii", "--settings", "a.nii"]) == 0
+    assert (tmp_path / "again.nii").read_bytes() == (tmp_path / "a.nii").read_bytes()
+
+
+def test_each_frame_of_a_series():
+    save_nifti("series.nii", np.stack([head().image, 3 * head().image], axis=-1))
+    assert main(["segment", "series.nii", "-o", "out.nii", "--each", "frame", "--k", "3"]) == 0
+    labels = np.asarray(nibabel.load("out.nii").dataobj)
+    np.testing.assert_array_equal(labels[..., 0], labels[..., 1])
+    assert nenomimo.compare(labels[..., 0], head().labels).mean_dice > 0.8

@@ -1,5 +1,7 @@
 import numpy as np
 import pytest
+from scipy import ndimage
+from scipy.spatial.distance import cdist
 from sklearn import metrics
 
 import nenomimo
@@ -28,3 +30,25 @@ def test_a_label_in_one_image_only_scores_zero():
 def test_bad_input_is_named(truth, words):
     with pytest.raises(ValueError, match=words):
         nenomimo.compare(np.ones((3, 3)), truth)
+
+
+@pytest.mark.parametrize("shape", [(14, 17, 12), (1, 30, 24)])
+def test_distances_and_volumes_against_a_naive_version(shape):
+    rng, spacing = np.random.default_rng(0), (3.0, 1.0, 0.5)
+    first, second = ndimage.gaussian_filter(rng.normal(size=(2, *shape)), (0, 2, 2, 2)) > 0
+    edges = [m.squeeze() & ~ndimage.binary_erosion(m.squeeze()) for m in (first, second)]
+    distances = cdist(*(np.argwhere(edge) * spacing[-edge.ndim :] for edge in edges))
+    expected = max(np.percentile(distances.min(axis=axis), 95) for axis in (0, 1))
+    result = nenomimo.compare(first, second, spacing=spacing)
+    assert result.hausdorff95[1] == pytest.approx(expected)
+    assert result.volume_difference[1] == pytest.approx((first.sum() - second.sum()) * 0.0015)
+    np.testing.assert_array_equal(result.disagreement, (first & ~second) + 2 * (second & ~first))
+
+
+def test_matching():
+    truth = np.array([[1, 1, 1, 2, 2, 2, 0, 0]])
+    result = nenomimo.compare(np.array([[7, 7, 1, 1, 1, 1, 2, 0]]), truth, match=True)
+    assert result.renumbered == {7: 1, 1: 2, 2: 8}
+    assert result.dice == {1: 0.8, 2: 6 / 7, 8: 0}
+    assert np.isnan(result.hausdorff95[8])
+    assert "voxels" in [*result.table][-1]

@@ -1,6 +1,8 @@
 import napari
 import pytest
 
+import nenomimo
+
 
 @pytest.fixture
 def viewer(qtbot):
@@ -29,3 +31,18 @@ def wait(qtbot):
 @pytest.fixture
 def open_scan(viewer):
     return lambda path: viewer.open(path, plugin="napari-nenomimo")[0]
+
+
+@pytest.fixture
+def widget(dock):
+    return dock("Segment")
+
+
+@pytest.fixture
+def run(widget, wait):
+    def press(**settings):
+        widget.form.settings = nenomimo.Settings(**{"model": "gmm", "k": 3} | settings)
+        widget.run_button.native.click()
+        return wait(widget)
+
+    return press

@@ -8,21 +8,6 @@ import nenomimo
 from nenomimo.plugin.segment_inputs import SLICE
 
 
-@pytest.fixture
-def widget(dock):
-    return dock("Segment")
-
-
-@pytest.fixture
-def run(widget, wait):
-    def press(**settings):
-        widget.form.settings = nenomimo.Settings(**{"model": "gmm", "k": 3} | settings)
-        widget.run_button.native.click()
-        return wait(widget)
-
-    return press
-
-
 def test_an_untouched_form_is_the_defaults(widget):
     assert {name: field.value for name, field in widget.form.fields.items()} == vars(
         nenomimo.Settings()

@@ -102,7 +102,7 @@ def compare(
     total = ours.size
     if mask is not None:
         inside = np.nan_to_num(aligned(mask, labels, "mask", "labels")) != 0
-        if not (total := np.count_nonzero(inside)):
+        if not (total := int(np.count_nonzero(inside))):
             raise InputError(f"There are no voxels inside {called(mask, 'mask')}.")
         ours, theirs = ours * inside, theirs * inside
     sized = [x.spacing for x in (labels, truth) if isinstance(x, Volume) and x.grid.calibrated]
@@ -170,5 +170,6 @@ def _hausdorff95(first: Array, second: Array, spacing: Sequence[float]) -> float
     for here, there in (edges, edges[::-1]):
         tree = KDTree(np.argwhere(there) * spacing, balanced_tree=False, compact_nodes=False)
         apart = tree.query(np.argwhere(here & ~there) * spacing)[0]
-        percentiles.append(np.percentile(np.pad(apart, (0, np.count_nonzero(here & there))), 95))
+        shared = np.zeros(np.count_nonzero(here & there))
+        percentiles.append(np.percentile(np.append(apart, shared), 95))
     return float(max(percentiles))

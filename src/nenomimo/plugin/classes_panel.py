@@ -68,9 +68,11 @@ class ClassesPanel(QWidget):
 
     def follow(self, layer: Labels | None) -> None:
         """Show another layer, or none."""
-        for each, change in ((self.layer, "disconnect"), (layer, "connect")):
-            for name in ("paint", "set_data") if each is not None else ():
-                getattr(getattr(each.events, name), change)(self._on_edit)
+        for name in ("paint", "set_data"):
+            if self.layer is not None:
+                getattr(self.layer.events, name).disconnect(self._on_edit)
+            if layer is not None:
+                getattr(layer.events, name).connect(self._on_edit)
         self.layer = layer
         self.table.fill({})
         self._timer.start()
