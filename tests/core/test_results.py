@@ -17,7 +17,7 @@ def test_another_k_is_what_asking_for_it_gives(model):
 
 @pytest.mark.parametrize("model", MODELS)
 def test_uncertainty_marks_errors_and_curves_fit_the_histogram(model):
-    made = head(noise=0.08)
+    made = head((224, 184), noise=0.08)
     result = nenomimo.segment(made.volume, model=model, k=3)
     wrong = (result.labels != made.labels)[made.brain]
     assert roc_auc_score(wrong, result.uncertainty()[made.brain]) > 0.75

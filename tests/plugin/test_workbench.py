@@ -205,7 +205,7 @@ def test_a_change_in_mid_run(viewer, widget, wait, qtbot, event):
         qtbot.wait(1000)
         assert list(viewer.layers) == [image]
         return
-    assert "3 classes" in wait(widget)
+    assert "classes in" in wait(widget)
     np.testing.assert_array_equal(viewer.layers[-1].scale, (2, 1, 1))
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
+from scipy.special import entr
 
 from nenomimo.core.bias import Basis, Residue
 from nenomimo.core.jit import Array
@@ -16,7 +17,9 @@ _BLOCK = 8  # iterations of EM between steps of the field, and between looks at 
 _FIELD_STEPS = 16
 _SETTLED = 1e-3  # a step of the log gain that is too small to matter
 _OVERSHOOT = 1.5  # each step falls short, as classes still hold some of the field in their widths
-_START_POWERS = (1.0, 0.5)
+# The second start gives rare intensities a class. It must be clearly better, in log-likelihood of
+# a voxel, lest a few bright vessels take a class from the tissues.
+_START_POWERS, _CLEARLY = (1.0, 0.5), 0.01
 
 
 @dataclass
@@ -60,7 +63,20 @@ def fit_fields(sample: Sample, k: int, settings: Settings) -> Array:
         fields += _OVERSHOOT * steps
         if np.linalg.norm(steps, axis=1).max() < _SETTLED:
             break
-    return np.array([*map(Residue.supported, residues, fields)])
+    fields = np.array([*map(Residue.supported, residues, fields)])
+    # With more classes in the image than K, a false field can please them all.
+    sharper = [
+        _entropy(new) < _entropy(old)
+        for new, old in zip(sample.corrected(fields), sample.points, strict=True)
+    ]
+    return fields * np.array(sharper)[:, np.newaxis]
+
+
+def _entropy(values: Array) -> float:
+    """Of the histogram of standardised values, each shared between its two nearest bins."""
+    low, part = np.divmod((values - values.min()) / 0.08, 1)
+    counts = np.bincount(np.append(low, low + 1).astype(int), np.append(1 - part, part))
+    return float(entr(counts / values.size).sum())
 
 
 def fit_tissues(points: Array, k: int, scribbled: Array | None, settings: Settings) -> Climb:
@@ -77,14 +93,13 @@ def fit_tissues(points: Array, k: int, scribbled: Array | None, settings: Settin
                 climb.tissues, centres, counts, min(left, _BLOCK), anchors
             )
             climb.heights += heights
-            climb.converged = (
-                len(heights) > 1 and np.ptp(heights) < settings.tolerance * (len(heights) - 1) / 4
-            )
+            gains = np.abs(np.diff(heights))
+            climb.converged = bool(gains.size and gains.mean() < settings.tolerance / 4)
         return climb
 
     starts = [_start(centres, counts, k, power, scribbled, settings) for power in _START_POWERS]
-    climbs = [run(Climb(start), settings.max_iterations) for start in starts]
-    return max(climbs, key=lambda climb: climb.heights[-1])
+    plain, rare = (run(Climb(start), settings.max_iterations) for start in starts)
+    return rare if rare.heights[-1] > plain.heights[-1] + _CLEARLY else plain
 
 
 def silhouettes(lead: Array, ks: range, settings: Settings) -> dict[int, float]:

@@ -30,7 +30,7 @@ class Pair(widgets.Container):
     @property
     def value(self) -> tuple[Any, Any]:
         """The two ends."""
-        return self._low.value, self._high.value
+        return self._low.value, max(self._low.value, self._high.value)  # even in mid-push
 
     @value.setter
     def value(self, ends: tuple[Any, Any]) -> None:

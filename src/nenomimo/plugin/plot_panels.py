@@ -8,7 +8,7 @@ from magicgui import widgets
 from matplotlib.figure import Figure
 from napari.utils.theme import get_theme
 from qtpy.QtCore import Qt, QTimer
-from qtpy.QtWidgets import QLabel, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QLabel, QSizePolicy, QVBoxLayout, QWidget
 
 from nenomimo import plots
 from nenomimo.core.result import Segmentation
@@ -25,6 +25,7 @@ class PlotPanel(QWidget):
         self.result: Segmentation | None = None
         self.canvas = FigureCanvasQTAgg(Figure(figsize=(3, 1.8)))
         self.canvas.setMinimumHeight(160)
+        self.canvas.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
         self.axes = self.canvas.figure.add_axes((0.19, 0.21, 0.77, 0.76))
         self.words = QLabel()
         self.words.setTextFormat(Qt.TextFormat.PlainText)
