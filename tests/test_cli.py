@@ -124,7 +124,9 @@ def test_further_outputs_and_making_a_result_again(tmp_path):
 
 
 def test_each_frame_of_a_series():
-    save_nifti("series.nii", np.stack([head().image, 3 * head().image], axis=-1))
+    save_nifti(
+        "series.nii", np.stack([head().image, 3 * head().image], axis=-1), AFFINES["oblique"]
+    )
     assert main(["segment", "series.nii", "-o", "out.nii", "--each", "frame", "--k", "3"]) == 0
     labels = np.asarray(nibabel.load("out.nii").dataobj)
     np.testing.assert_array_equal(labels[..., 0], labels[..., 1])

@@ -15,6 +15,9 @@ contributions:
     - id: napari-nenomimo.open_scan
       title: Open scan...
       python_name: nenomimo.plugin.reader:open_scan
+    - id: napari-nenomimo.open_folder
+      title: Open DICOM folder...
+      python_name: nenomimo.plugin.reader:open_folder
     - id: napari-nenomimo.read
       title: Read a scan
       python_name: nenomimo.plugin.reader:get_reader
@@ -39,16 +42,16 @@ contributions:
       display_name: Compare
   readers:
     - command: napari-nenomimo.read
-      filename_patterns: ["*.nii", "*.nii.gz"]
+      filename_patterns: ["*.nii", "*.nii.gz", "*.nrrd", "*.nhdr", "*.img", "*.mgz", "*.mgh", "*.mnc", "*.dcm", "*.ima"]
   writers:
     - command: napari-nenomimo.write_labels
       display_name: labels on the scan's grid
       layer_types: [labels]
-      filename_extensions: [.nii.gz, .nii, .tif, .tiff]
+      filename_extensions: [.nii.gz, .nii, .nrrd, .seg.nrrd, .tif, .tiff]
     - command: napari-nenomimo.write_image
       display_name: image on the scan's grid
       layer_types: [image]
-      filename_extensions: [.nii.gz, .nii, .tif, .tiff]
+      filename_extensions: [.nii.gz, .nii, .nrrd, .tif, .tiff]
   sample_data:
     - command: napari-nenomimo.sample_t1
       key: phantom
@@ -59,6 +62,7 @@ contributions:
   menus:
     napari/file/io_utilities:
       - command: napari-nenomimo.open_scan
+      - command: napari-nenomimo.open_folder
     napari/layers/segment:
       - command: napari-nenomimo.segment
     napari/layers/annotate:

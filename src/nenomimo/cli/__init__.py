@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from nenomimo.cli.arguments import parser
-from nenomimo.core.errors import InputError
+from nenomimo.core.errors import OUT_OF_MEMORY, InputError
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -15,6 +15,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         return import_module(f"nenomimo.cli.{arguments.command}").run(arguments) or 0
     except InputError as error:
         print(f"nenomimo: {error}", file=sys.stderr)
+        return 1
+    except MemoryError:
+        print(f"nenomimo: {OUT_OF_MEMORY}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 130

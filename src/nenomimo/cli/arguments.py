@@ -70,6 +70,7 @@ def _add_files(command: argparse.ArgumentParser) -> None:
     command.add_argument("-o", "--output", type=Path, required=True, metavar="OUT", help="labels")
     command.add_argument("--mask", type=Path, metavar="FILE", help="use only its non-zero voxels")
     command.add_argument("--channel", type=int, metavar="N", help="a channel or frame, from 0")
+    command.add_argument("--series", type=int, metavar="N", help="one of a DICOM folder's series")
     command.add_argument("--overwrite", action="store_true", help="replace an existing output")
 
 

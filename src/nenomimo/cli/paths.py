@@ -33,7 +33,9 @@ def open_inputs(
     check_outputs(
         [*images, table], [*arguments.inputs, arguments.mask, *others], arguments.overwrite
     )
-    volumes = [read(path, channel=arguments.channel) for path in arguments.inputs]
+    volumes = [
+        read(path, channel=arguments.channel, series=arguments.series) for path in arguments.inputs
+    ]
     return volumes, read(arguments.mask) if arguments.mask else None
 
 

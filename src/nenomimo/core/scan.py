@@ -8,6 +8,7 @@ import numpy as np
 
 from nenomimo.core.errors import InputError
 from nenomimo.core.jit import Array
+from nenomimo.core.limits import check_memory
 from nenomimo.core.padding import fill_holes, padding_value
 from nenomimo.core.regions import Box, bounding_box, corner, sides
 from nenomimo.core.volume import Image, Volume, aligned, called, checked_spacing, voxels
@@ -113,6 +114,8 @@ def prepare(
         spacing, calibrated = lead.spacing, lead.grid.calibrated
     steps = checked_spacing(spacing, channels[0].ndim)
 
+    each_voxel = 5 + sum(channel.itemsize for channel in channels)
+    check_memory(channels[0].size * each_voxel, f"Preparing {name}", "crop or downsample it")
     usable = _finite(channels)
     if usable is not None and not usable.any():
         raise InputError(f"There are no finite values in {name}.")

@@ -10,6 +10,7 @@ from nenomimo.core.correction import corrected
 from nenomimo.core.errors import InputError
 from nenomimo.core.fit import Choice, Fit
 from nenomimo.core.histogram import Histogram, Quantised
+from nenomimo.core.limits import check_memory
 from nenomimo.core.mixture import best_k
 from nenomimo.core.result import Run, Segmentation
 from nenomimo.core.scan import Scan, constant_error, prepare
@@ -54,6 +55,7 @@ def segment_steps(
     if not settings.row.adaptive and (len(scan.channels) > 1 or seeds is not None):
         extra = "no seeds" if seeds is not None else f"one contrast, not {len(scan.channels)}"
         raise InputError(f"{settings.model} takes {extra}: use the adaptive model.")
+    _check_memory(scan, settings, settings.k[0])
     if (brain := brain_of(scan, settings.strip, masked=mask is not None)) is not None:
         scan = scan.restricted(brain)
     images = [Quantised.of(channel, scan.mask) for channel in scan.channels]
@@ -93,9 +95,24 @@ def _choice(
         choice = spatial_model(image, ks, scan.spacing, settings)
 
     def fit(k: int) -> Steps[Fit]:
+        if settings.row.prior is not None and k > settings.k[0]:
+            _check_memory(scan, settings, k)
         return replace((yield from choice.fit(k)), gains=gains)
 
     return Choice(choice.scores, fit)
+
+
+def _check_memory(scan: Scan, settings: Settings, k: int) -> None:
+    """The bytes for each voxel are the measured peaks, rounded up."""
+    each_voxel, advice = 6.0 + scan.channels[0].itemsize, "crop it with a mask, or downsample it"
+    if settings.row.adaptive or settings.corrects_bias:
+        each_voxel = (17 if settings.row.adaptive else 30) * len(scan.channels)
+    if settings.row.prior is not None and not settings.row.adaptive:
+        each_voxel = max(each_voxel, 8 + 4.5 * k)
+    if each_voxel > 6 + scan.channels[0].itemsize:
+        advice = f"use gmm or msnburr without bias correction, which need less, or {advice}"
+    need = scan.mask.size * each_voxel + scan.wholes[0].size
+    check_memory(need, f"Fitting {settings.model} to {scan.name}", advice)
 
 
 def possible_ks(low: int, high: int, histograms: list[Histogram], name: str) -> range:

@@ -8,6 +8,7 @@ import numpy as np
 
 from nenomimo.core.errors import InputError, size_text
 from nenomimo.core.jit import Array
+from nenomimo.core.limits import check_size
 from nenomimo.core.record import Record
 
 _GRID_TOLERANCE = 0.05  # voxels; headers store positions in single precision or as short text
@@ -44,13 +45,30 @@ class Grid:
         steps = np.linalg.norm(self.affine[:3, : len(self.shape)], axis=0)
         return tuple(float(f"{step:.7g}") for step in steps)
 
+    @property
+    def lacks(self) -> str:
+        """What the source did not give, for formats that must hold a made-up affine instead."""
+        if not self.calibrated:
+            return "no voxel size" if self.oriented else "no position, no voxel size"
+        return "" if self.oriented else "no position"
+
+    def lacking(self, lacks: str) -> "Grid":
+        """This grid, as it was before a file with that note was written."""
+        sized = self.calibrated and "no voxel size" not in lacks
+        if "no position" in lacks:
+            return Grid.plain(self.shape, self.spacing if sized else None)
+        return replace(self, calibrated=sized)
+
     def take(self, data: Array, source: "Grid") -> Array | None:
         """`data`, which lies on `source`, in this grid's axis order; None if the grids differ."""
         if not (self.oriented and source.oriented):
             sized = self.calibrated and source.calibrated
-            alike = source.shape == self.shape
-            if alike and (not sized or np.allclose(self.spacing, source.spacing, rtol=1e-3)):
-                return data
+            ours, theirs = (
+                np.transpose([g.shape, g.spacing])[np.greater(g.shape, 1), : 1 + sized]
+                for g in (self, source)
+            )
+            if ours.shape == theirs.shape and data.size == np.prod(self.shape):
+                return data.reshape(self.shape) if np.allclose(ours, theirs, rtol=1e-3) else None
             return None
         shape = np.array((*source.shape, 1)[:3])
         mapping = (np.linalg.inv(self.affine) @ source.affine)[:3]
@@ -77,6 +95,14 @@ class Volume:
     is_labels: bool = False
     equal_channels: int = 1  # the colours of a grey picture, which were read as one
     record: Record | None = None  # of a saved result
+
+    @classmethod
+    def framed(cls, data: Array, grid: Grid) -> "Volume":
+        """Data whose axes past the grid's, if they have any length, are frames."""
+        ndim = len(grid.shape)
+        if data.size == np.prod(grid.shape):
+            return cls(data.reshape(grid.shape), grid)
+        return cls(data.reshape(*grid.shape, -1, order="F"), grid, frame_axis=ndim)
 
     @property
     def affine(self) -> Array:
@@ -136,7 +162,9 @@ def voxels(image: Image, role: str = "image") -> Array:
             f"There are {image.frames} channels or time frames in {called(image, role)}: "
             f"pick one with --channel, or channel= in read(), from 0 to {image.frames - 1}."
         )
-    data = np.asarray(image.data if isinstance(image, Volume) else image)
+    source: Any = image.data if isinstance(image, Volume) else image
+    check_size(getattr(source, "shape", ()), 0 if isinstance(source, np.ndarray) else 4)
+    data = np.asarray(source)
     if data.dtype.kind not in "biuf":
         raise InputError(f"Only real numbers can be used, and {called(image, role)} has others.")
     if data.size == 0:

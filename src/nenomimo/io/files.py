@@ -7,96 +7,85 @@ from contextlib import contextmanager
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from nenomimo.core.errors import InputError, size_text
-from nenomimo.core.jit import Array
+from nenomimo.core.errors import OUT_OF_MEMORY, InputError, SeveralSeries, size_text
 from nenomimo.core.metrics import whole_numbers
 from nenomimo.core.record import Record
 from nenomimo.core.volume import Grid, Volume
+from nenomimo.io.formats import DICOM, FORMATS, READ_SUFFIXES, WRITE_SUFFIXES, format_of
 
 PathLike = str | os.PathLike[str]
 
 
-class Format(NamedTuple):
-    """A module of this package with `read(path)` and, for some suffixes, `write(path, volume)`."""
-
-    title: str
-    module: str
-    reads: tuple[str, ...]
-    writes: tuple[str, ...] = ()
-    placed: bool = True  # it holds a position in the scanner
-
-
-FORMATS = (
-    Format("NIfTI", "nifti", (".nii.gz", ".nii"), (".nii.gz", ".nii")),
-    Format("TIFF", "tiff", (".tif", ".tiff"), (".tif", ".tiff"), placed=False),
-    Format("a picture", "picture", (".png", ".jpg", ".jpeg"), placed=False),
-)
-READ_SUFFIXES = tuple(suffix for row in FORMATS for suffix in row.reads)
-WRITE_SUFFIXES = tuple(suffix for row in FORMATS for suffix in row.writes)
-
-
-def format_of(path: Path) -> Format | None:
-    """The format that a path's name announces."""
-    return next((row for row in FORMATS if path.name.lower().endswith(row.reads)), None)
-
-
-def read(path: PathLike, *, channel: int | None = None) -> Volume:
+def read(path: PathLike, *, channel: int | None = None, series: int | None = None) -> Volume:
     """Read a scan or labels, in the file's own array order.
 
-    `channel` picks one channel or time frame of a file with several, counted from 0.
+    `channel` picks one channel or time frame of a file with several, counted from 0. `series`
+    picks one from a DICOM folder with several; without it, the error lists them.
     """
     path = Path(path).expanduser()
-    if not path.exists():
+    name, row = path.name or path.resolve().name, None
+    if not os.path.exists(path):  # noqa: PTH110 (pathlib raises where it may not look)
         raise InputError(f"There is no file {path}.")
-    row = format_of(path)
-    if row is None:
-        raise InputError(f"{path.name} is not in a known format ({', '.join(READ_SUFFIXES)}).")
-    if path.stat().st_size == 0:
-        raise InputError(f"{path.name} is empty.")
-    module = import_module(f"nenomimo.io.{row.module}")
+    if path.is_file() and path.stat().st_size == 0:
+        raise InputError(f"{name} is empty.")
     try:
-        volume = replace(module.read(path), name=path.name)
+        if (row := format_of(path)) is None:
+            raise InputError(f"it is not in a known format ({', '.join(READ_SUFFIXES)}).")
+        module = import_module(f"nenomimo.io.{row.module}")
+        volume = replace(
+            module.read(path, series) if row is DICOM else module.read(path), name=name
+        )
+    except SeveralSeries as error:
+        raise SeveralSeries(error.choices, name) from None
     except InputError as error:
-        raise InputError(f"{path.name}: {error}") from None
+        raise InputError(f"{name}: {error}") from None
     except PermissionError:
         raise InputError(f"You do not have permission to read {path}.") from None
+    except MemoryError:
+        raise InputError(f"{name}: {OUT_OF_MEMORY}") from None
     except Exception as error:  # each library has its own ways to fail on a damaged file
         raise InputError(
-            f"{path.name} cannot be read as {row.title}: it is cut short, damaged or misnamed."
+            f"{name} cannot be read as {row.title if row else 'an image'}: it is cut short, damaged or misnamed."
         ) from error
     return volume if channel is None else volume.frame(channel)
 
 
 def write(
     path: PathLike,
-    data: Array,
+    data: Any,
     *,
     like: Volume | Grid | None = None,
     labels: bool | None = None,
     record: Record | None = None,
 ) -> None:
-    """Write an array on the grid of `like`. An existing file is replaced only once all is well.
+    """Write an array or a result on the grid of `like`. An existing file is replaced only once all is well.
 
     Integer and boolean arrays are marked as labels, unless `labels` is False. An array with one
-    more axis in front, such as class probabilities, is written as frames. A result's `record`
-    is stored in the header.
+    more axis in front, such as class probabilities, is written as frames. A segmentation may be given in place
+    of its labels, and then its record is stored in the header; or pass any `record`.
     """
     path = Path(path).expanduser()
     module = writer_for(path)
+    if hasattr(data, "record") and hasattr(data, "labels"):
+        data, record = data.labels, record or data.record
     data = np.asarray(data)
+    if data.ndim < 2 or data.size == 0 or data.dtype.kind not in "biuf":
+        raise InputError(f"Cannot write {path.name}: that is not an image of real numbers.")
     if labels is None:
         labels = data.dtype.kind in "biu"
     if labels:
         data = whole_numbers(data, "the array")
+    elif data.dtype.kind == "b" or data.dtype == np.float16:
+        data = data.astype(np.float32)
     if like is None:
         like = Grid.plain(data.shape[-3:])
     grid = like.grid if isinstance(like, Volume) else like
-    if data.shape == grid.shape:
-        frame_axis = None
+    if data.shape in (grid.shape, (*grid.shape, 1)):
+        data, frame_axis = data.reshape(grid.shape), None
     elif isinstance(like, Volume) and data.shape == like.data.shape:
         frame_axis = like.frame_axis
     elif data.shape[1:] == grid.shape:
@@ -143,9 +132,3 @@ def replacing(path: Path) -> Iterator[Path]:
             draft.replace(target)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror or error}.") from error
-
-
-def stem(name: str) -> str:
-    """A file's name without the suffix of its format."""
-    suffix = next((s for s in READ_SUFFIXES if name.lower().endswith(s)), "")
-    return name[: len(name) - len(suffix)]

@@ -1,17 +1,31 @@
-"""PNG and JPEG slices, through imageio."""
+"""PNG and JPEG slices, through Pillow."""
 
 from pathlib import Path
 
-import imageio.v3 as iio
 import numpy as np
+from PIL import Image as Picture
 
+from nenomimo.core.errors import InputError
 from nenomimo.core.jit import Array
+from nenomimo.core.limits import check_size
 from nenomimo.core.volume import Grid, Volume
+
+_TINT = 3  # grey levels by which JPEG may set the colours of a grey picture apart
 
 
 def read(path: Path) -> Volume:
     """Read a picture. Its resolution is a printer's, and says nothing of the patient."""
-    data = iio.imread(path, index=0, plugin="pillow")
+    try:
+        with Picture.open(path) as picture:
+            check_size(picture.size[::-1], 8)
+            # A palette of colours marks labels, whose numbers are what counts. One of greys does not.
+            greys = (
+                picture.mode == "P" and without_colour(np.asarray(picture.convert("RGB"))).ndim == 2
+            )
+            data = np.array(picture.convert("RGB") if greys or picture.mode == "CMYK" else picture)
+    except Picture.DecompressionBombError:
+        raise InputError("it is past the size limit for a picture, 178 million pixels.") from None
+    data = data.astype(np.uint8) if data.dtype == bool else data
     colours = 3 if data.ndim == 3 else 1
     data = without_colour(data) if data.ndim == 3 else data
     axis = 2 if data.ndim == 3 else None
@@ -21,5 +35,7 @@ def read(path: Path) -> Volume:
 def without_colour(pixels: Array) -> Array:
     """Drop the alpha of pixels (..., samples), and their last axis too if they are all grey."""
     colours = pixels[..., : 3 if pixels.shape[-1] >= 3 else 1]
-    grey = all(np.array_equal(colours[..., 0], other) for other in np.moveaxis(colours, -1, 0)[1:])
-    return colours[..., 0] if grey else colours
+    planes = np.moveaxis(colours, -1, 0)
+    tint = np.nan_to_num(np.maximum.reduce([*planes]) - np.minimum.reduce([*planes])).max()
+    lossy = pixels.dtype == np.uint8 and colours.max() > 16 * _TINT
+    return planes[len(planes) // 2] if tint <= _TINT * lossy else colours

@@ -10,7 +10,8 @@ from typing import Any
 from nenomimo.core.errors import InputError
 from nenomimo.core.record import Record
 from nenomimo.core.settings import Settings
-from nenomimo.io.files import PathLike, format_of, read, replacing
+from nenomimo.io.files import PathLike, read, replacing
+from nenomimo.io.formats import format_of
 
 _LARGEST = 1 << 20  # bytes in a settings file
 
@@ -48,7 +49,7 @@ def save_settings(path: PathLike, settings: Settings | Record) -> None:
 def load_record(path: PathLike) -> Record:
     """Read a settings file, or the record in labels that were saved with one."""
     path = Path(path).expanduser()
-    if format_of(path):
+    if path.suffix.lower() != ".json" and format_of(path):
         record = read(path).record
         if record is None or record.settings is None:
             raise InputError(f"{path.name} holds no settings.")

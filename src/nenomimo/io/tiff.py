@@ -1,5 +1,6 @@
 """TIFF, ImageJ TIFF and OME-TIFF, through tifffile."""
 
+import json
 from pathlib import Path
 from typing import Any
 
@@ -7,30 +8,27 @@ import numpy as np
 import tifffile
 
 from nenomimo.core.errors import InputError
+from nenomimo.core.jit import Array
+from nenomimo.core.limits import check_size
+from nenomimo.core.record import Record
 from nenomimo.core.volume import Grid, Volume
 from nenomimo.io.picture import without_colour
+from nenomimo.io.units import MILLIMETRES
 
-_MILLIMETRES = {
-    **dict.fromkeys(("m", "meter"), 1000.0),
-    **dict.fromkeys(("in", "inch"), 25.4),
-    "cm": 10.0,
-    **dict.fromkeys(("mm", "millimeter"), 1.0),
-    **dict.fromkeys(("µm", "μm", "um", "\\u00B5m", "micron", "microns"), 1e-3),
-    "nm": 1e-6,
-}
+_RECORD_TAG, _GRID_TAG = 65100, 65101  # from the range that TIFF leaves for private use
 _LABELS = "napari-nenomimo labels"  # in the Software tag
 
 
 def read(path: Path) -> Volume:
-    """Read the first series of a file, with its spacing if it has one."""
+    """Read the first image of a file, with its spacing if it has one."""
     with tifffile.TiffFile(path) as file:
-        series = file.series[0]
-        data, axes = series.asarray(), series.axes
+        data, axes = _pixels(file)
         expected = (file.imagej_metadata or {}).get("images", 1)
         if data.size < expected * file.pages[0].size:
             raise OSError("fewer pages than the description promises")
         spacing = _ome_spacing(file) if file.is_ome else _imagej_spacing(file)
         is_labels = file.pages[0].software == _LABELS
+        record, placed = (file.pages[0].tags.valueof(tag) for tag in (_RECORD_TAG, _GRID_TAG))
     colours = 3 if axes.endswith("S") else 1
     if axes.endswith("S"):
         data = without_colour(data)
@@ -45,11 +43,29 @@ def read(path: Path) -> Volume:
     shape = tuple(n for i, n in enumerate(data.shape) if i not in frames)
     steps = spacing[-len(shape) :]
     grid = Grid.plain(shape, None if None in steps else steps)
-    return Volume(data, grid, "", frames[0] if frames else None, is_labels, colours)
+    stored = json.loads(placed) if placed else {"shape": ()}
+    if [n for n in stored["shape"] if n > 1] == [n for n in shape if n > 1] and frames in ([], [0]):
+        grid = Grid(tuple(stored["shape"]), np.array(stored["affine"])).lacking(stored["lacks"])
+        data = data.reshape(data.shape[: len(frames)] + grid.shape)
+    return Volume(
+        data, grid, "", frames[0] if frames else None, is_labels, colours, Record.stored(record)
+    )
+
+
+def _pixels(file: tifffile.TiffFile) -> tuple[Array, str]:
+    """The image and its axes. Slices that were appended one by one are each a series."""
+    first = file.series[0]
+    alike = [series for series in file.series if series.shape == first.shape]
+    check_size((len(alike),) * (len(alike) > 1) + first.shape, 2 * first.dtype.itemsize)
+    if len(alike) == 1:
+        return first.asarray(), first.axes
+    if first.axes not in ("YX", "YXS"):
+        raise InputError(f"it holds {len(alike)} separate images: save one of them alone.")
+    return np.array([series.asarray() for series in alike]), "Z" + first.axes
 
 
 def _in_millimetres(size: Any, unit: str | None) -> Any:
-    return float(size) * _MILLIMETRES[unit] if size is not None and unit in _MILLIMETRES else None
+    return float(size) * MILLIMETRES[unit] if size is not None and unit in MILLIMETRES else None
 
 
 def _ome_spacing(file: tifffile.TiffFile) -> tuple[Any, ...]:
@@ -86,4 +102,7 @@ def write(path: Path, volume: Volume) -> None:
         metadata |= {"unit": "mm", "spacing": grid.spacing[0] if "Z" in axes else 1}
         options["resolution"] = (1 / grid.spacing[-1], 1 / grid.spacing[-2])
     options |= {"ome": ome, "imagej": not ome, "photometric": "minisblack", "compression": "zlib"}
-    tifffile.imwrite(path, data, metadata=metadata, **options)
+    placed = {"shape": grid.shape, "affine": grid.affine.tolist(), "lacks": grid.lacks}
+    texts = {_GRID_TAG: json.dumps(placed), _RECORD_TAG: volume.record and volume.record.to_json()}
+    tags = [(code, "s", 0, text, True) for code, text in texts.items() if text]
+    tifffile.imwrite(path, data, metadata=metadata, extratags=tags, **options)

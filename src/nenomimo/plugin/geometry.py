@@ -1,7 +1,7 @@
 """Where layers lie, and which scan a layer belongs to."""
 
 from dataclasses import replace
-from itertools import product
+from itertools import permutations, product
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,8 @@ from nenomimo.core.errors import InputError, size_text
 from nenomimo.core.jit import Array
 from nenomimo.core.upright import Upright
 from nenomimo.core.volume import Grid
-from nenomimo.io.files import format_of, read
+from nenomimo.io.files import read
+from nenomimo.io.formats import format_of, is_dicom
 
 GRID = "nenomimo_grid"  # the key in a layer's metadata of its file's geometry
 
@@ -119,27 +120,39 @@ def view_for_saving(layer: Layer) -> Upright:
                 f"'{layer.name}' lies over several scans with different geometry: "
                 "close those that it does not belong to, and save again."
             )
-    return Upright.of(
-        _foreign_grid(layer, [other for other in beneath if isinstance(other, Image)])
-    )
-
-
-def _foreign_grid(layer: Layer, images: list[Layer]) -> Grid:
-    """The grid of a layer whose scan did not come through our reader."""
+    images = [other for other in [*named, *beneath[::-1]] if isinstance(other, Image)]
     if not images and (GRID in layer.metadata or set(layer.axis_labels) & {"inferior", "left"}):
         raise InputError(
             f"Cannot tell which scan '{layer.name}' belongs to: open that scan, and save again."
         )
-    grid = shown_grid(layer)
-    for image in images:
-        path = Path(image.source.path or "")
-        kind = format_of(path) if image.source.path else None
-        if kind and kind.placed:
-            raise InputError(
-                f"Another reader opened {path.name}, so the place of '{layer.name}' in the "
-                "scanner is unknown: open the scan with Nenomimo too, and copy the labels to it."
-            )
-        if kind and kind.module == "tiff" and path.is_file() and not grid.calibrated:
-            stored = read(path).grid  # napari's own reader ignores a TIFF's spacing
-            grid = stored if stored.shape == grid.shape and stored.calibrated else grid
-    return grid
+    views = (_foreign_view(image) for image in images if image.source.path)
+    return next(filter(None, views), None) or Upright.of(shown_grid(layer))
+
+
+def _foreign_view(image: Layer) -> Upright | None:
+    """How another reader turned the file behind a layer, found by matching their voxels."""
+    path = Path(image.source.path)
+    kind = format_of(path)
+    if (
+        kind is None
+        or kind.module == "picture"
+        or (path.is_dir() and not any(map(is_dicom, filter(Path.is_file, path.iterdir()))))
+    ):
+        return None
+    volume = read(path, channel=0)
+    if not volume.grid.oriented and (shown_grid(image).calibrated or not volume.grid.calibrated):
+        return None  # the file knows no more than the layer does
+    shown = np.asarray(full_data(image)[(0,) * (image.ndim - 3)])
+    shown = shown[..., 0] if image.rgb else shown
+    ndim, plain = volume.data.ndim, Upright.of(volume.grid)
+    for flipped, order in product(product((False, True), repeat=ndim), permutations(range(ndim))):
+        view = replace(plain, order=order, flipped=flipped)
+        turned = view.show(volume.data).squeeze()
+        if turned.shape == shown.squeeze().shape and np.allclose(
+            turned, shown.squeeze(), 1e-4, 0, True
+        ):
+            return view
+    raise InputError(
+        f"'{image.name}' no longer matches {path.name}, so its place in the scanner is unknown: "
+        "open the scan with Nenomimo, and copy the labels to it, or save with napari's own writer."
+    )

@@ -6,6 +6,7 @@ import napari
 import numpy as np
 from napari.layers import Labels
 
+from nenomimo.core.limits import check_size
 from nenomimo.plugin.dock import PREVIEW
 from nenomimo.plugin.source import Source
 
@@ -25,6 +26,7 @@ class Overlay:
     def add(self, source: Source, **style: Any) -> Labels:
         """Make a new, empty layer over a scan."""
         self.close()
+        check_size(source.shape, 1)
         arguments = source.layer_arguments(**{PREVIEW: True}) | style
         layer = self.layer = Labels(np.zeros(source.shape, np.uint8), **arguments)
         layer.editable = False

@@ -1,17 +1,20 @@
 """Files into napari: upright, in millimetres, and remembering their geometry."""
 
 from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import napari
 import numpy as np
 from napari.utils.notifications import show_error
 
-from nenomimo.core.errors import InputError
+from nenomimo.core.errors import InputError, SeveralSeries
 from nenomimo.core.jit import Array
 from nenomimo.core.upright import Upright
 from nenomimo.core.volume import Volume
-from nenomimo.io.files import READ_SUFFIXES, read, stem
+from nenomimo.io.files import read
+from nenomimo.io.formats import DICOM, READ_SUFFIXES, format_of, stem
 from nenomimo.plugin.geometry import GRID
 from nenomimo.plugin.labels import LABEL_STYLE, features_of, metadata_of
 
@@ -31,21 +34,51 @@ def open_scan() -> None:
     from qtpy.QtWidgets import QFileDialog
 
     patterns = " ".join(f"*{suffix}" for suffix in READ_SUFFIXES)
-    paths, _ = QFileDialog.getOpenFileNames(None, "Open scan", "", f"Scans ({patterns});;All (*)")
+    _add(QFileDialog.getOpenFileNames(None, "Open scan", "", f"Scans ({patterns});;All (*)")[0])
+
+
+def open_folder() -> None:
+    """Ask for a DICOM folder and open it. Claiming folders would put a prompt on all of them."""
+    from qtpy.QtWidgets import QFileDialog
+
+    _add([path] if (path := QFileDialog.getExistingDirectory(None, "Open DICOM folder")) else [])
+
+
+def _add(paths: list[str]) -> None:
     for data in _read_layers(paths):
         if data[0] is not None:
             napari.current_viewer().add_layer(napari.layers.Layer.create(*data))
 
 
-def _read_layers(paths: str | list[str]) -> list[LayerData]:
+def _read_layers(given: str | list[str]) -> list[LayerData]:
+    paths = [Path(path) for path in ([given] if isinstance(given, str) else given)]
+    if len(paths) > 1 and all(format_of(path) is DICOM for path in paths):
+        paths = sorted({path.parent for path in paths})  # several slices stand for their series
     try:
-        volumes = [read(path) for path in ([paths] if isinstance(paths, str) else paths)]
+        layers = [layer for path in paths for layer in _layers_in(path)]
     except InputError as error:
         if not _in_event_loop():
             raise
-        show_error(str(error))  # raised here, it would be hidden behind a choice of readers
-        return [(None,)]
-    return [layer for volume in volumes for layer in layers_of(volume)]
+        # Raised here, it would be hidden behind a choice of readers. napari shows tags as markup.
+        show_error(str(error).replace("<", "\N{SINGLE LEFT-POINTING ANGLE QUOTATION MARK}"))
+        layers = []
+    return layers or [(None,)]
+
+
+def _layers_in(path: Path) -> list[LayerData]:
+    try:
+        return layers_of(read(path))
+    except SeveralSeries as error:
+        if not _in_event_loop():
+            raise
+        from qtpy.QtWidgets import QInputDialog
+
+        numbers = {f"{number}: {text}": number for number, text in error.choices.items()}
+        text, chosen = QInputDialog.getItem(None, "Open DICOM", "Series:", [*numbers], 0, False)
+    if not chosen:
+        return []
+    volume = read(path, series=numbers[text])
+    return layers_of(replace(volume, name=f"{volume.name} series {numbers[text]}"))
 
 
 def _in_event_loop() -> bool:
@@ -74,6 +107,8 @@ def _layer(volume: Volume, name: str) -> LayerData:
     if data.dtype.kind == "c":
         data = np.abs(data)
     data = np.array(view.show(data), data.dtype.newbyteorder("="), order="C")
+    if data.dtype.kind == "f" and _looks_like_labels(data):  # other programs save them as floats
+        data = data.astype(np.uint8)
     arguments = {
         "name": name,
         "scale": (1.0,) * framed + view.scale,
@@ -91,7 +126,8 @@ def _layer(volume: Volume, name: str) -> LayerData:
 
 
 def _looks_like_labels(data: Array) -> bool:
-    return data.dtype.kind in "biu" and data.min() == 0 and 0 < data.max() <= _HIGHEST_LABEL
+    small = 0 < data.max() <= _HIGHEST_LABEL and data.min() == 0
+    return bool(small and (data.dtype.kind != "f" or np.array_equal(data, np.rint(data))))
 
 
 def _window(data: Array) -> tuple[float, float] | None:

@@ -10,7 +10,7 @@ from napari.qt.threading import create_worker
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QLabel
 
-from nenomimo.core.errors import InputError
+from nenomimo.core.errors import OUT_OF_MEMORY, InputError
 from nenomimo.core.work import Progress, Steps
 from nenomimo.plugin.form import row
 
@@ -67,6 +67,8 @@ class Runner:
                     return (yield from steps)
                 except InputError as error:
                     return error
+                except MemoryError:
+                    return InputError(OUT_OF_MEMORY)
 
         patience = time.monotonic() + 0.3
         worker = self._worker = create_worker(work, _ignore_errors=True)

@@ -8,6 +8,8 @@ from napari.layers import Layer
 
 from nenomimo.core.errors import InputError
 from nenomimo.core.jit import Array
+from nenomimo.core.limits import check_size
+from nenomimo.core.regions import sides
 from nenomimo.core.upright import Upright
 from nenomimo.core.volume import Grid, Volume
 from nenomimo.io.picture import without_colour
@@ -36,9 +38,10 @@ class Part:
 
     def load(self) -> Array:
         """The voxels, in the order on screen."""
+        shape = sides(tuple(side for side in self.index if isinstance(side, slice)))
+        check_size(shape, 0 if isinstance(self.data, np.ndarray) else 4)
         data = np.asarray(self.data[self.index])
-        axes = sum(isinstance(side, slice) for side in self.index)
-        if self.rgb and (data := without_colour(data)).ndim > axes:
+        if self.rgb and (data := without_colour(data)).ndim > len(shape):
             raise InputError(
                 f"'{self.name}' is in colour: right-click it, choose Split RGB, and pick one."
             )

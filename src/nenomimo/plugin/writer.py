@@ -26,8 +26,11 @@ def _write(path: str, layer: Layer, *, labels: bool) -> list[str]:
         if getattr(layer, "rgb", False):
             raise InputError(f"'{layer.name}' is in colour: save it with napari's own writer.")
         view = view_for_saving(layer)
-        data, record = view.restore(np.asarray(full_data(layer))), record_of(layer)
-        write(path, data, like=view.grid, labels=labels, record=record if labels else None)
+        data = np.asarray(full_data(layer))
+        data = view.restore(data.reshape(data.shape[:-3] + view.shape))
+        write(
+            path, data, like=view.grid, labels=labels, record=record_of(layer) if labels else None
+        )
     except InputError as error:
         raise OSError(str(error)) from None  # napari would hide the words of a ValueError
     return [path]

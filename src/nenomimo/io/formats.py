@@ -1,0 +1,50 @@
+"""The table of formats, and which one a path has."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+
+class Format(NamedTuple):
+    """A module of this package with `read(path)` and, for some suffixes, `write(path, volume)`."""
+
+    title: str
+    module: str
+    reads: tuple[str, ...]
+    writes: tuple[str, ...] = ()
+
+
+DICOM = Format("DICOM", "dicom", (".dcm", ".ima", ".dicom"))
+_TIFF = (".ome.tif", ".ome.tiff", ".tif", ".tiff")
+FORMATS = (
+    Format("NIfTI", "nifti", (".nii.gz", ".nii"), (".nii.gz", ".nii")),
+    Format("NRRD", "nrrd", (".seg.nrrd", ".nrrd", ".nhdr"), (".seg.nrrd", ".nrrd")),
+    Format("TIFF", "tiff", _TIFF, _TIFF),
+    Format("Analyze", "neuro", (".hdr", ".img", ".hdr.gz", ".img.gz")),
+    Format("MGH", "neuro", (".mgz", ".mgh")),
+    Format("MINC", "neuro", (".mnc", ".mnc.gz")),
+    DICOM,
+    Format("a picture", "picture", (".png", ".jpg", ".jpeg")),
+)
+READ_SUFFIXES = tuple(suffix for row in FORMATS for suffix in row.reads)
+WRITE_SUFFIXES = tuple(suffix for row in FORMATS for suffix in row.writes)
+
+
+def format_of(path: Path) -> Format | None:
+    """The format that a name announces. A folder, or a DICOM file of any other name, is DICOM."""
+    if path.is_dir():
+        return DICOM
+    named = next((row for row in FORMATS if path.name.lower().endswith(row.reads)), None)
+    return named or (DICOM if path.is_file() and is_dicom(path) else None)
+
+
+def is_dicom(path: Path) -> bool:
+    """Whether a file has DICOM's name or its mark. Old files start with their first group."""
+    with path.open("rb") as file:
+        start = file.read(132)
+    return start[128:] == b"DICM" or start[:2] == b"\x08\x00" or path.suffix.lower() in DICOM.reads
+
+
+def stem(name: str) -> str:
+    """A file's name without the suffix of its format."""
+    suffix = next((s for s in READ_SUFFIXES if name.lower().endswith(s)), "")
+    return name[: len(name) - len(suffix)]

@@ -1,0 +1,33 @@
+"""Analyze, NIfTI pairs, FreeSurfer's MGH and MINC, through nibabel."""
+
+from pathlib import Path
+
+import nibabel
+import numpy as np
+
+from nenomimo.core.errors import InputError
+from nenomimo.core.volume import Grid, Volume
+from nenomimo.io import nifti
+
+
+def read(path: Path) -> Volume:
+    """Read a file, or a header and image of one name."""
+    try:
+        image = nibabel.load(path, **({} if ".mnc" in path.name.lower() else {"mmap": False}))
+        files = [
+            Path(image.file_map[k].filename) for k in ("image", "header") if k in image.file_map
+        ]
+        nifti.check_claim(image, files[0])
+    except FileNotFoundError as error:
+        raise InputError(
+            f"its other half, {Path(error.filename or '.hdr').name}, is missing."
+        ) from None
+    if isinstance(image, nibabel.AnalyzeImage):
+        with nibabel.openers.ImageOpener(files[1]) as file:
+            nifti.check_spacing(image.header_class, file.read(image.header.sizeof_hdr))
+    if isinstance(image, nibabel.Nifti1Pair):
+        return nifti.volume_of(image)
+    data = np.asarray(image.dataobj)
+    if isinstance(image, nibabel.Minc1Image) and data.ndim > 3:  # MINC puts time first
+        return Volume(data, Grid(data.shape[1:], image.affine), frame_axis=0)
+    return Volume.framed(data, Grid(data.shape[:3], np.asarray(image.affine, float)))
