@@ -46,3 +46,17 @@ AFFINES = {
 def save_nifti(path, data, affine=AFFINES["axial"]):
     nibabel.save(nibabel.Nifti1Image(data, affine, dtype=data.dtype), path)
     return path
+
+
+def assert_placed_as_in_itk(volume, image):
+    """Every voxel has the value that SimpleITK has at the same place in the scanner."""
+    import SimpleITK
+
+    data = volume.data.reshape((*volume.grid.shape, 1)[:3])
+    places = nibabel.affines.apply_affine(volume.affine, np.argwhere(data == data)) * (-1, -1, 1)
+    steps = np.reshape(image.GetDirection(), (3, 3)) * image.GetSpacing()
+    indices = np.linalg.solve(steps, (places - image.GetOrigin()).T)
+    np.testing.assert_allclose(indices, indices.round(), atol=0.01)
+    assert indices.min() > -0.01
+    theirs = SimpleITK.GetArrayFromImage(image).T[*indices.round().astype(int)]
+    np.testing.assert_allclose(data[data == data], theirs, rtol=1e-5)

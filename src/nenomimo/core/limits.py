@@ -39,7 +39,7 @@ def check_memory(need: float, task: str, advice: str) -> None:
             np.empty(int(need), np.uint8)  # it touches no page, but meets the process's own limits
             return
     raise InputError(
-        f"{task} needs about {need / 1e9:.1f} GB more memory than is in use, and that much is not free: {advice}."
+        f"{task} needs about {need / 1e9:.1f} GB of memory, more than is free: {advice}."
     )
 
 

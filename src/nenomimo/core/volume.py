@@ -55,9 +55,11 @@ class Grid:
     def lacking(self, lacks: str) -> "Grid":
         """This grid, as it was before a file with that note was written."""
         sized = self.calibrated and "no voxel size" not in lacks
-        if "no position" in lacks:
-            return Grid.plain(self.shape, self.spacing if sized else None)
-        return replace(self, calibrated=sized)
+        if "no position" not in lacks:
+            return replace(self, calibrated=sized)
+        plain = Grid.plain(self.shape, self.spacing if sized else None)
+        # Another program may have placed it since, and left the note.
+        return plain if np.allclose(plain.affine, self.affine, atol=1e-4) else self
 
     def take(self, data: Array, source: "Grid") -> Array | None:
         """`data`, which lies on `source`, in this grid's axis order; None if the grids differ."""

@@ -42,7 +42,8 @@ def read(path: Path, series: int | None = None) -> Volume:
     affine[:3, :2] = first.orientation.T * first.pixel_spacing[::-1]
     affine[:3, 2], affine[:3, 3] = _step(slices), _position(slices[0][0])
     affine[:2] *= -1  # from LPS
-    return Volume.framed(data, Grid(data.shape[:3], affine))
+    deep = len(slices) > 1 or _thickness(first)  # a slice with no thickness has no volume
+    return Volume.framed(data, Grid(data.shape[: 3 if deep else 2], affine))
 
 
 def _time(plane: Plane) -> list[float]:

@@ -48,8 +48,9 @@ def read(path: PathLike, *, channel: int | None = None, series: int | None = Non
     except MemoryError:
         raise InputError(f"{name}: {OUT_OF_MEMORY}") from None
     except Exception as error:  # each library has its own ways to fail on a damaged file
+        kind = row.title if row else "an image"
         raise InputError(
-            f"{name} cannot be read as {row.title if row else 'an image'}: it is cut short, damaged or misnamed."
+            f"{name} cannot be read as {kind}: it is cut short, damaged or misnamed."
         ) from error
     return volume if channel is None else volume.frame(channel)
 
@@ -62,11 +63,11 @@ def write(
     labels: bool | None = None,
     record: Record | None = None,
 ) -> None:
-    """Write an array or a result on the grid of `like`. An existing file is replaced only once all is well.
+    """Write an array or a result on the grid of `like`. An old file stays until all is well.
 
     Integer and boolean arrays are marked as labels, unless `labels` is False. An array with one
-    more axis in front, such as class probabilities, is written as frames. A segmentation may be given in place
-    of its labels, and then its record is stored in the header; or pass any `record`.
+    more axis in front, such as class probabilities, is written as frames. A segmentation brings
+    its record, which is stored in the header; or pass any `record`.
     """
     path = Path(path).expanduser()
     module = writer_for(path)

@@ -38,10 +38,11 @@ def format_of(path: Path) -> Format | None:
 
 
 def is_dicom(path: Path) -> bool:
-    """Whether a file has DICOM's name or its mark. Old files start with their first group."""
+    """Whether a file has DICOM's name or its mark. Old files start with their first tag."""
     with path.open("rb") as file:
         start = file.read(132)
-    return start[128:] == b"DICM" or start[:2] == b"\x08\x00" or path.suffix.lower() in DICOM.reads
+    bare = start[:4] in (b"\x08\0\0\0", b"\x08\0\x05\0", b"\x08\0\x08\0", b"\x08\0\x16\0")
+    return start[128:] == b"DICM" or bare or path.suffix.lower() in DICOM.reads
 
 
 def stem(name: str) -> str:

@@ -121,7 +121,8 @@ def write(path: Path, volume: Volume) -> None:
 
 
 def _segments(volume: Volume) -> dict[str, Any]:
-    names, fields = volume.record.names if volume.record else {}, {}
+    names = volume.record.names if volume.record else {}
+    fields: dict[str, Any] = {}
     for i, label in enumerate(sorted(label_sizes(volume.data))):
         name = re.sub("[^ -~]", "?", names.get(label, f"Segment_{label}"))  # pynrrd writes ASCII
         segment = {"ID": f"Segment_{label}", "Name": name, "LabelValue": label, "Layer": 0}

@@ -18,7 +18,7 @@ def read(path: Path) -> Volume:
     try:
         with Picture.open(path) as picture:
             check_size(picture.size[::-1], 8)
-            # A palette of colours marks labels, whose numbers are what counts. One of greys does not.
+            # A palette of colours marks labels, whose numbers count. One of greys does not.
             greys = (
                 picture.mode == "P" and without_colour(np.asarray(picture.convert("RGB"))).ndim == 2
             )

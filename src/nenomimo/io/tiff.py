@@ -43,7 +43,7 @@ def read(path: Path) -> Volume:
     shape = tuple(n for i, n in enumerate(data.shape) if i not in frames)
     steps = spacing[-len(shape) :]
     grid = Grid.plain(shape, None if None in steps else steps)
-    stored = json.loads(placed) if placed else {"shape": ()}
+    stored: Any = json.loads(placed) if placed else {"shape": ()}
     if [n for n in stored["shape"] if n > 1] == [n for n in shape if n > 1] and frames in ([], [0]):
         grid = Grid(tuple(stored["shape"]), np.array(stored["affine"])).lacking(stored["lacks"])
         data = data.reshape(data.shape[: len(frames)] + grid.shape)

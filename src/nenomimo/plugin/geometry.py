@@ -125,8 +125,8 @@ def view_for_saving(layer: Layer) -> Upright:
         raise InputError(
             f"Cannot tell which scan '{layer.name}' belongs to: open that scan, and save again."
         )
-    views = (_foreign_view(image) for image in images if image.source.path)
-    return next(filter(None, views), None) or Upright.of(shown_grid(layer))
+    foreign = (_foreign_view(image) for image in images if image.source.path)
+    return next(filter(None, foreign), None) or Upright.of(shown_grid(layer))
 
 
 def _foreign_view(image: Layer) -> Upright | None:
