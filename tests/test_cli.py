@@ -9,8 +9,7 @@ from helpers import AFFINES, head, save_nifti
 
 import nenomimo
 from nenomimo.cli import main
-from nenomimo.cli.arguments import parser
-from nenomimo.cli.paths import record_of
+from nenomimo.cli.arguments import parser, record_of
 
 
 @pytest.fixture(autouse=True)

@@ -69,7 +69,8 @@ def test_beside_naparis_parallel_code_under_the_workqueue_layer():
         total(numpy.ones(9))
         image = nenomimo.phantom((30, 40, 40)).image
         with ThreadPoolExecutor(3) as pool:
-            runs = [pool.submit(nenomimo.segment, image, model=m, k=3) for m in ("adaptive", "wscfmm", "fssn")]
+            models = "adaptive", "wscfmm", "fssn"
+            runs = [pool.submit(nenomimo.segment, image, model=m, k=3) for m in models]
             while not all(run.done() for run in runs):
                 total(numpy.ones(100_000))
         print(numba.threading_layer(), *(run.result().k for run in runs))"""

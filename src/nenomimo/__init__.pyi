@@ -1,3 +1,4 @@
+from .api import segment as segment
 from .core.errors import InputError as InputError
 from .core.metrics import Comparison as Comparison
 from .core.metrics import compare as compare
@@ -8,7 +9,6 @@ from .core.phantoms import phantom as phantom
 from .core.record import Record as Record
 from .core.result import Segmentation as Segmentation
 from .core.roi_result import Roi as Roi
-from .core.segmentation import segment as segment
 from .core.segmentation import segment_steps as segment_steps
 from .core.settings import Settings as Settings
 from .core.stacks import Stack as Stack

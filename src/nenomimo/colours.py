@@ -3,8 +3,8 @@
 from colorsys import hsv_to_rgb
 
 import numpy as np
+from numpy.typing import NDArray
 
-from nenomimo.core.jit import Array
 from nenomimo.core.settings import MAX_CLASSES
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers, then hues far from each other.
@@ -17,6 +17,11 @@ _RGB += [
 CLASS_COLOURS = np.array([(0, 0, 0, 0), *((*rgb, 1) for rgb in _RGB[:MAX_CLASSES])])
 
 
-def colours_of(labels: Array) -> Array:
+def colours_of(labels: NDArray[np.integer]) -> NDArray[np.float64]:
     """RGBA for each label. As in napari, high labels take the colours round again."""
     return CLASS_COLOURS[np.where(labels > 0, (labels.astype(int) - 1) % MAX_CLASSES + 1, 0)]
+
+
+def css_colour(label: int) -> str:
+    """A label's colour on a web page."""
+    return "#" + bytes(round(255 * part) for part in colours_of(np.array(label))[:3]).hex()

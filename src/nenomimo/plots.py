@@ -7,7 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from nenomimo.colours import colours_of
-from nenomimo.core.result import NEAR_TIE, Segmentation
+from nenomimo.core.classes import NEAR_TIE
+from nenomimo.core.result import Segmentation
 
 _BINS = 128
 _ACCENT = "#e69f00"

@@ -43,13 +43,11 @@ def test_scaling_and_storage_change_nothing(model, tmp_path):
 @models
 @pytest.mark.parametrize("seed", range(2))
 def test_labels_follow_flips_and_permutations(model, seed):
-    """Exactly for histogram models. Others sample, or sweep in an order, and may differ by 1%."""
     rng = np.random.default_rng(seed)
     order, flips = rng.permutation(3), tuple(rng.choice(3, 2, replace=False))
     turn = lambda array: np.flip(array, flips).transpose(order)  # noqa: E731
     turned = labels(turn(MADE.image), model, spacing=np.take(MADE.spacing, order))
-    share = np.mean((turned != turn(labels(MADE.volume, model)))[turn(MADE.brain)])
-    assert share <= (0 if MODELS[model].prior is None else 0.01)
+    np.testing.assert_array_equal(turned, turn(labels(MADE.volume, model)))
 
 
 @models

@@ -118,7 +118,7 @@ def test_a_truncated_file_gets_one_sentence(tmp_path, name, share, capfd):
     path = tmp_path / name
     nenomimo.write(path, np.random.default_rng(0).random((9, 20, 20), np.float32))
     path.write_bytes(path.read_bytes()[: int(share * path.stat().st_size)])
-    with pytest.raises(ValueError, match=f"{name} cannot be read .* cut short"):
+    with pytest.raises(ValueError, match=f"{name}.* cut short"):
         nenomimo.read(path)
     assert not capfd.readouterr().err
 

@@ -72,7 +72,7 @@ def test_any_source_to_any_output(tmp_path, source, output):
     np.testing.assert_array_equal(again.data, labels, strict=False)
     np.testing.assert_allclose(again.affine, scan.affine, atol=1e-4)
     assert (again.is_labels, again.record, again.grid.lacks) == (True, RECORD, scan.grid.lacks)
-    if "tif" not in output and labels.ndim == 3:
+    if "tif" not in output and labels.ndim == 3 and source != "scan.nii":  # ITK has no NIfTI-2
         assert_placed_as_in_itk(again, SimpleITK.ReadImage(tmp_path / output))
 
     maps = np.array([labels / 3, labels / 7, -labels], np.float32)
@@ -87,6 +87,9 @@ def test_any_source_to_any_output(tmp_path, source, output):
 def test_sources_lie_where_itk_puts_them(tmp_path, source):
     SOURCES[source](tmp_path / source)
     image = SimpleITK.ReadImage(tmp_path / source)
+    if source.endswith("mnc"):  # ITK leaves MINC's positions in RAS
+        image.SetOrigin(np.multiply(image.GetOrigin(), (-1, -1, 1)))
+        image.SetDirection(np.multiply(image.GetDirection(), np.repeat((-1, -1, 1), 3)))
     assert_placed_as_in_itk(nenomimo.read(tmp_path / source), image)
 
 

@@ -5,8 +5,8 @@ import tifffile
 from dicoms import PATIENT, save_series
 from helpers import AFFINES, head, save_nifti
 from napari.layers._source import layer_source
-from napari.plugins.utils import get_potential_readers
 from napari.utils.notifications import notification_manager
+from npe2 import PluginManager
 from qtpy.QtCore import QEventLoop, QTimer
 from qtpy.QtWidgets import QFileDialog, QInputDialog
 
@@ -118,9 +118,13 @@ def test_a_dicom_folder_with_a_choice_of_series(viewer, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("name", ["a.png", "a.jpg", "a.tif", "a.hdr", ""])
-def test_pictures_and_folders_get_no_prompt(tmp_path, name):
-    assert "napari-nenomimo" not in get_potential_readers(str(tmp_path / name))
-    assert "napari-nenomimo" in get_potential_readers(str(tmp_path / "A.B.NII.GZ"))
+def test_pictures_and_folders_get_no_prompt(viewer, tmp_path, name):
+    def readers(name):
+        found = PluginManager.instance().iter_compatible_readers([str(tmp_path / name)])
+        return [reader.plugin_name for reader in found]
+
+    assert "napari-nenomimo" not in readers(name)
+    assert "napari-nenomimo" in readers("A.B.NII.GZ")
 
 
 def test_labels_over_another_readers_layer_save_in_place(viewer, tmp_path):

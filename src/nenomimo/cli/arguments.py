@@ -2,10 +2,13 @@
 
 import argparse
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from nenomimo.core.settings import SPECS, Spec
+from nenomimo.core.record import Record
+from nenomimo.core.settings import SPECS, Settings, Spec
+from nenomimo.io.text import load_record
 
 # The optional images of a segmentation, by the names of the methods that make them.
 MAPS = {
@@ -51,6 +54,26 @@ def parser() -> argparse.ArgumentParser:
     strip = SPECS["strip"]
     roi.add_argument("--strip", choices=strip.choices, default=strip.default, help=strip.help)
 
+    batch = command(
+        "batch", "Segment or outline many scans, with a table and a page to check them."
+    )
+    _add_files(batch, "scans, or folders to search for them", "a folder")
+    batch.add_argument("--roi", action="store_true", help="find a tumour, in place of classes")
+    batch.add_argument(
+        "--pattern", default="*", metavar="GLOB", help="the names to take from folders"
+    )
+    batch.add_argument("--mask-beside", metavar="NAME", help="a mask in each scan's own folder")
+    text = "another contrast in each scan's own folder; may be repeated"
+    batch.add_argument("--contrast-beside", action="append", default=[], metavar="NAME", help=text)
+    formats = ("nii.gz", "nii", "nrrd", "tif")
+    batch.add_argument("--format", choices=formats, default=formats[0], help="of the labels")
+    where = batch.add_mutually_exclusive_group()
+    where.add_argument("--workers", type=int, metavar="N", help="default: one for each core")
+    where.add_argument(
+        "--scheduler", metavar="ADDRESS", help="run on this dask.distributed cluster"
+    )
+    _add_settings(batch)
+
     compare = command("compare", "Score labels against a reference.")
     compare.add_argument("labels", type=Path, metavar="LABELS")
     compare.add_argument("truth", type=Path, metavar="TRUTH")
@@ -64,10 +87,13 @@ def parser() -> argparse.ArgumentParser:
     return top
 
 
-def _add_files(command: argparse.ArgumentParser) -> None:
-    text = "the scan, then any other contrasts on its grid"
-    command.add_argument("inputs", type=Path, nargs="+", metavar="IN", help=text)
-    command.add_argument("-o", "--output", type=Path, required=True, metavar="OUT", help="labels")
+def _add_files(
+    command: argparse.ArgumentParser,
+    inputs: str = "the scan, then any other contrasts on its grid",
+    output: str = "labels: .nii.gz, .nii, .nrrd or .tif",
+) -> None:
+    command.add_argument("inputs", type=Path, nargs="+", metavar="IN", help=inputs)
+    command.add_argument("-o", "--output", type=Path, required=True, metavar="OUT", help=output)
     command.add_argument("--mask", type=Path, metavar="FILE", help="use only its non-zero voxels")
     command.add_argument("--channel", type=int, metavar="N", help="a channel or frame, from 0")
     command.add_argument("--series", type=int, metavar="N", help="one of a DICOM folder's series")
@@ -120,3 +146,11 @@ def _range_of(kind: type) -> Callable[[str], tuple[Any, Any]]:
         return kind(low), kind(high if dash else low)
 
     return number_or_range
+
+
+def record_of(arguments: argparse.Namespace) -> Record:
+    """The settings file or the defaults, changed by the flags that were given."""
+    record = load_record(arguments.settings) if arguments.settings else Record()
+    flags = {name: value for name, value in vars(arguments).items() if name in SPECS}
+    each = record.each if arguments.each is None else arguments.each
+    return Record(replace(record.settings or Settings(), **flags), record.names, each)

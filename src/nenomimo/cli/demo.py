@@ -13,7 +13,8 @@ from nenomimo.core.metrics import compare
 from nenomimo.core.phantoms import phantom
 from nenomimo.core.segmentation import segment_steps
 from nenomimo.core.settings import Settings
-from nenomimo.io.files import replacing, write
+from nenomimo.io.atomic import replacing
+from nenomimo.io.files import write
 from nenomimo.views import three_views
 
 

@@ -2,23 +2,12 @@
 
 from argparse import Namespace
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from nenomimo.core.errors import InputError
-from nenomimo.core.record import Record
-from nenomimo.core.settings import SPECS, Settings
 from nenomimo.core.volume import Volume
-from nenomimo.io.files import check_folder, read, writer_for
-from nenomimo.io.text import load_record
-
-
-def record_of(arguments: Namespace) -> Record:
-    """The settings file or the defaults, changed by the flags that were given."""
-    record = load_record(arguments.settings) if arguments.settings else Record()
-    flags = {name: value for name, value in vars(arguments).items() if name in SPECS}
-    each = record.each if arguments.each is None else arguments.each
-    return Record(replace(record.settings or Settings(), **flags), record.names, each)
+from nenomimo.io.atomic import check_folder
+from nenomimo.io.files import read, writer_for
 
 
 def open_inputs(

@@ -4,8 +4,8 @@ from argparse import Namespace
 from dataclasses import replace
 from pathlib import Path
 
-from nenomimo.cli.arguments import MAPS
-from nenomimo.cli.paths import open_inputs, record_of
+from nenomimo.cli.arguments import MAPS, record_of
+from nenomimo.cli.paths import open_inputs
 from nenomimo.cli.terminal import print_table, with_progress
 from nenomimo.core.errors import InputError
 from nenomimo.core.record import Record

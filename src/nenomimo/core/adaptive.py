@@ -18,7 +18,7 @@ from nenomimo.core.settings import Settings
 from nenomimo.core.tissue_fit import Sample, fit_fields, fit_tissues, silhouettes
 from nenomimo.core.work import Progress, Steps, each, spans
 
-_SAMPLE = 40_000  # voxels on which parameters are fitted
+_SAMPLE = 80_000  # voxels on which parameters are fitted
 _GOLDEN = (5**0.5 - 1) / 2  # its multiples spread evenly, and fall in step with no row or plane
 _FIELD_CLASSES = 3  # at most: many narrow classes hide a field, or take a tumour for one
 

@@ -97,7 +97,7 @@ class Residue:
         excess = (sizes * self._gains**2 - variances * (sizes > 0.5)).sum(axis=1, keepdims=True)
         self._weights = sizes / (variances + sizes * np.maximum(excess / totals, 0))
         self._weights /= (1 + self._weights * self._gains**2 / 2) ** 2  # a lesion's cells drop out
-        self._reach = np.minimum(sizes, 1).sum(axis=1)
+        self._reach = np.minimum(sizes, 0.03 * sizes.sum(axis=0).mean()).sum(axis=1)
 
     def _fitted(self, weights: Array, weighted_gains: Array, ridge: float) -> Array:
         at = self._basis.at_cells
@@ -114,13 +114,14 @@ class Residue:
         """A field, shrunk degree by degree to what the classes agree on.
 
         The scanner's gain is the same for all tissues, while each has an anatomy of its own.
-        The two classes that reach the most cells are the witnesses.
+        The witnesses are the two surest of the widespread classes, which a tumour is not.
         """
-        widest = np.argsort(self._reach)[-2:]
+        widespread = self._reach > self._reach.max() / 3
+        two = np.lexsort((self._reach, self._weights.sum(axis=1) * widespread))[-2:]
         taken = field @ self._basis.at_cells
         first, second = (
             self._fitted(weights, weights * (gains + taken), 0.01)
-            for weights, gains in zip(self._weights[widest], self._gains[widest], strict=True)
+            for weights, gains in zip(self._weights[two], self._gains[two], strict=True)
         )
         degrees = self._basis.degrees
         power, doubt = (np.bincount(degrees, terms**2) for terms in (field, first - second))

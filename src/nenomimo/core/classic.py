@@ -1,12 +1,12 @@
 """The models of the two papers, from a quantised image to a fit."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from nenomimo.core.families import FAMILIES
 from nenomimo.core.fit import Choice, Fit, Maps
-from nenomimo.core.histogram import Quantised
+from nenomimo.core.histogram import Histogram, Quantised
 from nenomimo.core.jit import Array
 from nenomimo.core.mixture import Mixture, fit_range, with_all_chains
 from nenomimo.core.neighbours import look_up
@@ -17,14 +17,16 @@ from nenomimo.core.spatial import fit_spatial, k_means_mixture
 from nenomimo.core.work import Steps
 
 
-def histogram_model(image: Quantised, ks: range, settings: Settings) -> Steps[Choice]:
-    """Fit every K to the histogram."""
-    mixtures = yield from fit_range(image.histogram, ks, settings)
+def histogram_model(
+    histogram: Histogram, at_voxels: Callable[[Array], Array], ks: range, settings: Settings
+) -> Steps[Choice]:
+    """Fit every K to a histogram. `at_voxels` turns a table by level into an image."""
+    mixtures = yield from fit_range(histogram, ks, settings)
 
     def fit(k: int) -> Steps[Fit]:
         mixture = mixtures[k] = yield from with_all_chains(mixtures[k], settings)
-        labels = look_up(mixture.label_table, image.levels)
-        return as_fit(mixture, labels, lambda: _shares(mixture, image.levels), settings)
+        labels = at_voxels(mixture.label_table)
+        return _as_fit(mixture, labels, lambda: map(at_voxels, mixture.share_tables), settings)
 
     return Choice({k: mixture.score for k, mixture in mixtures.items()}, fit)
 
@@ -38,13 +40,12 @@ def spatial_model(
     def fit(k: int) -> Steps[Fit]:
         found = yield from fit_spatial(starts[k], image.levels, spacing, settings)
         mixture, labels = found.mixture, found.labels
-        return as_fit(mixture, labels, lambda: _hedged(mixture, image.levels, labels), settings)
+        return _as_fit(mixture, labels, lambda: _hedged(mixture, image.levels, labels), settings)
 
     return Choice({k: start.score for k, start in starts.items()}, fit)
 
 
-def as_fit(mixture: Mixture, labels: Array, probabilities: Maps, settings: Settings) -> Fit:
-    """A mixture and its labels in the form that results take."""
+def _as_fit(mixture: Mixture, labels: Array, probabilities: Maps, settings: Settings) -> Fit:
     histogram, parameters = mixture.histogram, mixture.parameters
     shape_name = FAMILIES[settings.row.family].shape_name
 
@@ -71,11 +72,6 @@ def as_fit(mixture: Mixture, labels: Array, probabilities: Maps, settings: Setti
     )
 
 
-def _shares(mixture: Mixture, levels: Array) -> Iterator[Array]:
-    for table in np.pad(mixture.shares, ((0, 0), (1, 0))).astype(np.float32):
-        yield look_up(table, levels)
-
-
 def _hedged(mixture: Mixture, levels: Array, labels: Array) -> Iterator[Array]:
     """Probabilities for a spatial model, whose own z is 0 or 1 even where it is wrong.
 
@@ -84,7 +80,7 @@ def _hedged(mixture: Mixture, levels: Array, labels: Array) -> Iterator[Array]:
     """
     opinions = [
         (share + np.float32(1e-6)) * (blur(labels == j + 1, (1, 1, 1), 1.0) + np.float32(0.05))
-        for j, share in enumerate(_shares(mixture, levels))
+        for j, share in enumerate(look_up(table, levels) for table in mixture.share_tables)
     ]
     scale = (labels > 0) / (2 * sum(opinions))
     for j, opinion in enumerate(opinions):

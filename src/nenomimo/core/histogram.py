@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nenomimo.core.jit import Array
-from nenomimo.core.lattice import Lattice, OverPieces, find_lattice, over_pieces
+from nenomimo.core.lattice import Lattice, OverPieces, find_lattice, map_pieces, over_pieces
 
 FIT_LEVELS = 256  # 8-bit data is fitted exactly
 _LARGEST_STEP = 0.1  # in deviations of the data
@@ -25,7 +25,7 @@ class Histogram:
     def of(cls, over: OverPieces) -> "Histogram":
         """Sum the histograms of all pieces of the data."""
         lattice = find_lattice(over)
-        return cls(lattice, np.sum(over(lattice.counts), axis=0))
+        return cls(lattice, over(lattice.counts, np.add))
 
     @cached_property
     def _moments(self) -> tuple[float, float]:
@@ -85,9 +85,9 @@ class Quantised(NamedTuple):
     @classmethod
     def of(cls, image: Array, mask: Array) -> "Quantised":
         """The voxels of an image inside a mask."""
-        over = over_pieces(image[mask])
-        histogram, levels = Histogram.of(over), np.zeros(mask.shape, np.uint16)
-        levels[mask] = np.concatenate(over(histogram.lattice.levels))
+        values = image[mask]
+        histogram, levels = Histogram.of(over_pieces(values)), np.zeros(mask.shape, np.uint16)
+        levels[mask] = np.concatenate(map_pieces(histogram.lattice.levels, values))
         return cls(histogram, levels)
 
 

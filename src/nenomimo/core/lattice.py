@@ -4,7 +4,8 @@ Levels are whole numbers, so scaling or shifting an image changes nothing that f
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from functools import reduce
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,14 +18,19 @@ _TAIL = 1e-3  # the share at each end that is not trusted to set the range
 _FEW_VALUES = 16  # an image with no more than these is a drawing, and has no outliers
 _PIECE = 1 << 19
 
-# Applies a function to every piece of the data (1D, float64) and lists the results.
-OverPieces = Callable[[Callable[[Array], Any]], list[Any]]
+# Applies a function to every piece of the data (1D, float64), and merges the results two by two.
+OverPieces = Callable[[Callable[[Array], Array], Callable[[Array, Array], Array]], Array]
+
+
+def map_pieces(function: Callable[[Array], Array], values: Array) -> list[Array]:
+    """Apply a function to pieces of a 1D array, on threads."""
+    pieces = spans(max(values.size, 1), _PIECE)
+    return each(lambda part: function(values[part].astype(np.float64)), pieces)
 
 
 def over_pieces(values: Array) -> OverPieces:
-    """Pieces of a 1D array in memory, handled on threads."""
-    pieces = spans(values.size, _PIECE)
-    return lambda function: each(lambda part: function(values[part].astype(np.float64)), pieces)
+    """Pieces of a 1D array in memory."""
+    return lambda function, merge: reduce(merge, map_pieces(function, values))
 
 
 class Lattice(NamedTuple):
@@ -49,8 +55,7 @@ class Lattice(NamedTuple):
 
 def find_lattice(over: OverPieces) -> Lattice:
     """The data's own steps if it has few enough, else fine bins over its range less outliers."""
-    ends = np.array(over(lambda v: (v.min(initial=np.inf), v.max(initial=-np.inf))))
-    low, high = ends[:, 0].min(), ends[:, 1].max()
+    low, high = over(_ends, np.minimum) * (1, -1)
     while low < high:
         counts, lowest, highest = _survey(over, low, high)
         kept = _without_outliers(counts, lowest, highest)
@@ -63,6 +68,11 @@ def find_lattice(over: OverPieces) -> Lattice:
     return Lattice(float(low), 1.0, 1)
 
 
+def _ends(values: Array) -> Array:
+    """The least value, and minus the greatest."""
+    return np.array([values.min(initial=np.inf), -values.max(initial=-np.inf)])
+
+
 def _survey(over: OverPieces, low: float, high: float) -> tuple[Array, Array, Array]:
     """Count, least and greatest value of fine bins. The end bins hold what is out of range."""
 
@@ -71,8 +81,11 @@ def _survey(over: OverPieces, low: float, high: float) -> tuple[Array, Array, Ar
         _tally(values, low, high, out)
         return out
 
-    parts = np.array(over(tally))
-    return parts[..., 0].sum(axis=0), parts[..., 1].min(axis=0), parts[..., 2].max(axis=0)
+    def merge(a: Array, b: Array) -> Array:
+        return np.column_stack([a[:, 0] + b[:, 0], np.minimum(a, b)[:, 1], np.maximum(a, b)[:, 2]])
+
+    counts, lowest, highest = over(tally, merge).T
+    return counts, lowest, highest
 
 
 def _without_outliers(counts: Array, lowest: Array, highest: Array) -> Array:

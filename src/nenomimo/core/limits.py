@@ -25,7 +25,8 @@ def check_size(shape: tuple[int, ...], item_size: int) -> None:
     if voxels > MAX_VOXELS:
         raise InputError(
             f"An image of {shown} voxels is past the size limit of 1024 x 1024 x 1024: crop or "
-            "downsample it, or pass it as a dask or zarr array to msnburr, fssn, gmm or ggmm."
+            "downsample it, or pass it as a dask or zarr array to msnburr, fssn, gmm or ggmm with "
+            "a mask or strip='off'."
         )
     check_memory(voxels * item_size, f"Loading {shown} voxels", "crop or downsample the image")
 

@@ -56,6 +56,11 @@ class Mixture:
         """The label of each level, and 0 for no voxel."""
         return np.append(0, self.classes + 1).astype(np.uint8)
 
+    @property
+    def share_tables(self) -> Array:
+        """The probability of each class at each level, and 0 for no voxel."""
+        return np.pad(self.shares, ((0, 0), (1, 0))).astype(np.float32)
+
     @cached_property
     def score(self) -> float:
         """The overall silhouette; NaN if a class is empty."""

@@ -17,13 +17,12 @@ def padding_value(data: Array) -> Any:
         return None
     inset = tuple(slice(n // 16, n - n // 16) for n in data.shape)  # past a frame or JPEG ringing
     for box in (data, data[inset]):
-        edge = np.concatenate(
-            [
-                np.moveaxis(box, axis, -1)[ends]
-                for axis in range(box.ndim)
-                for ends in product((0, -1), repeat=box.ndim - 1)
-            ]
-        )
+        lines = [
+            np.moveaxis(box, axis, -1)[ends]
+            for axis in range(box.ndim)
+            for ends in product((0, -1), repeat=box.ndim - 1)
+        ]
+        edge = np.asarray(np.concatenate(lines))  # a lazy array loads no more than this
         values, counts = np.unique(edge[np.isfinite(edge)], return_counts=True)
         if counts.max(initial=0) >= _EDGE_SHARE * edge.size:
             return values[counts.argmax()]

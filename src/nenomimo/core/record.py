@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import asdict, dataclass, field
-from importlib.metadata import version
+from functools import cache
 from typing import Any
 
 from nenomimo.core.errors import InputError
@@ -12,6 +12,13 @@ FORMAT = 1
 FRAMES = "frame"
 
 
+@cache
+def _our_version() -> str:
+    from importlib.metadata import version  # slow to import, and --help does not need it
+
+    return version("napari-nenomimo")
+
+
 @dataclass(frozen=True)
 class Record:
     """What is saved beside the voxels of a result."""
@@ -19,7 +26,7 @@ class Record:
     settings: Settings | None = None
     names: dict[int, str] = field(default_factory=dict)
     each: int | str | None = None  # the axis whose slices were fitted one by one, or FRAMES
-    version: str = field(default_factory=lambda: version("napari-nenomimo"))
+    version: str = field(default_factory=_our_version)
 
     def to_json(self, indent: int | None = None) -> str:
         """One flat object, in ASCII."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,6 +16,26 @@ from nenomimo.core.volume import Image, Volume, aligned, called, checked_spacing
 _FIELD_OF_VIEW = 240.0  # mm, of a usual scan of the head
 
 
+class Turn(NamedTuple):
+    """A permutation of three axes, and then flips of some."""
+
+    order: tuple[int, ...] = (0, 1, 2)
+    flips: tuple[int, ...] = ()
+
+    @classmethod
+    def canonical(cls, levels: Array) -> "Turn":
+        """The turn that the content itself decides, so that the file's orientation does not."""
+        planes = levels.sum(axis=2, dtype=np.int64), levels.sum(axis=0, dtype=np.int64)
+        sums = planes[0].sum(axis=1), planes[0].sum(axis=0), planes[1].sum(axis=0)
+        leans = [int(along @ (2 * np.arange(along.size) - along.size + 1)) for along in sums]
+        order = sorted(range(3), key=lambda axis: (levels.shape[axis], abs(leans[axis])))
+        return cls(tuple(order), tuple(i for i, axis in enumerate(order) if leans[axis] < 0))
+
+    def apply(self, array: Array) -> Array:
+        """A view of the turned array."""
+        return np.flip(array.transpose(self.order), self.flips)
+
+
 @dataclass(frozen=True)
 class Window:
     """A box in the user's array, seen as a 3D array with its longest axis last."""
@@ -23,6 +43,7 @@ class Window:
     shape: tuple[int, ...]  # of the user's array
     box: Box
     axes: tuple[int, ...]  # the user's axes, shortest first
+    turn: Turn = Turn()  # noqa: RUF009 (a tuple); it applies to `view` and what uses it
 
     @classmethod
     def around(cls, mask: Array) -> "Window":
@@ -33,7 +54,7 @@ class Window:
     def view(self, array: Array) -> Array:
         """The window's part of an array of the user's shape, without a copy."""
         part = array[self.box].transpose(self.axes)
-        return part[np.newaxis] if part.ndim == 2 else part[(0,) * (part.ndim - 3)]
+        return self.turn.apply(part[np.newaxis] if part.ndim == 2 else part[(0,) * (part.ndim - 3)])
 
     def crop(self, array: Array) -> Array:
         """The window's part of an array, contiguous."""
@@ -88,6 +109,15 @@ class Scan:
             return self.spacing
         return tuple(step * _FIELD_OF_VIEW / longest for step in self.spacing)
 
+    def turned(self, turn: Turn) -> "Scan":
+        """The same scan, in a window that is turned."""
+        *channels, mask = map(turn.apply, (*self.channels, self.mask))
+        spacing, window = (
+            tuple(self.spacing[a] for a in turn.order),
+            replace(self.window, turn=turn),
+        )
+        return replace(self, channels=channels, mask=mask, spacing=spacing, window=window)
+
     def restricted(self, mask: Array) -> "Scan":
         """The part inside a smaller mask, which is given in this scan's window."""
         box = bounding_box(mask)
@@ -109,10 +139,7 @@ def prepare(
     lead = images[0]
     name = called(lead, "image")
     channels = [voxels(lead), *(aligned(other, lead, "contrast") for other in images[1:])]
-    calibrated = spacing is not None
-    if spacing is None and isinstance(lead, Volume):
-        spacing, calibrated = lead.spacing, lead.grid.calibrated
-    steps = checked_spacing(spacing, channels[0].ndim)
+    steps, calibrated = spacing_of(lead, spacing, channels[0].ndim)
 
     each_voxel = 5 + sum(channel.itemsize for channel in channels)
     check_memory(channels[0].size * each_voxel, f"Preparing {name}", "crop or downsample it")
@@ -145,6 +172,13 @@ def prepare(
     names = [name, *(called(other, "contrast") for other in images[1:])]
     steps = window.per_axis(steps)
     return Scan(cropped, inside, window, steps, voxel_ml, names, channels, calibrated)
+
+
+def spacing_of(image: Image, spacing: Any, ndim: int) -> tuple[tuple[float, ...], bool]:
+    """The spacing that was given, or else the volume's own, and whether there is either."""
+    if spacing is None and isinstance(image, Volume):
+        return checked_spacing(image.spacing, ndim), image.grid.calibrated
+    return checked_spacing(spacing, ndim), spacing is not None
 
 
 def constant_error(name: str) -> InputError:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from nenomimo.core.adaptive import Adaptive
@@ -12,8 +13,9 @@ from nenomimo.core.fit import Choice, Fit
 from nenomimo.core.histogram import Histogram, Quantised
 from nenomimo.core.limits import check_memory
 from nenomimo.core.mixture import best_k
-from nenomimo.core.result import Run, Segmentation
-from nenomimo.core.scan import Scan, constant_error, prepare
+from nenomimo.core.neighbours import look_up
+from nenomimo.core.result import Segmentation
+from nenomimo.core.scan import Scan, Turn, constant_error, prepare
 from nenomimo.core.scribbles import Scribbles
 from nenomimo.core.settings import Settings
 from nenomimo.core.stripping import brain_of
@@ -29,14 +31,7 @@ def segment(
     spacing: Sequence[float] | None = None,
     **settings: Any,
 ) -> Segmentation:
-    """Divide a 2D or 3D image into classes, labelled 1..K from dark to bright.
-
-    A list of images is co-registered contrasts, of which the first leads. Without a mask,
-    non-finite voxels and the constant padding around the scan are left out. `seeds` holds
-    scribbles, whose labels become the classes' own. `spacing` is in mm for each axis, and
-    defaults to the volume's. The other keywords are the fields of `Settings`, such as
-    `model="wscfmm"`, `k=3` or `k=(3, 9)`.
-    """
+    """`nenomimo.segment`, for images that fit in memory."""
     chosen = Settings.of(**settings)
     return drain(segment_steps(image, chosen, mask=mask, seeds=seeds, spacing=spacing))
 
@@ -66,14 +61,18 @@ def segment_steps(
     for quantised, name in zip(images, scan.names, strict=True):
         if quantised.histogram.distinct == 1:
             raise constant_error(name)
+    if settings.row.prior is not None or settings.corrects_bias:  # these sample, or sweep in order
+        turn = Turn.canonical(images[0].levels)
+        scan, images = scan.turned(turn), [q._replace(levels=turn.apply(q.levels)) for q in images]
     lead: Any = image[0] if isinstance(image, list | tuple) else image
     scribbles = None if seeds is None else Scribbles.of(seeds, lead, scan)
     limits = (scribbles.classes(*settings.k),) * 2 if scribbles else settings.k
-    ks = possible_ks(*limits, [each.histogram for each in images], scan.name)
+    histograms = [quantised.histogram for quantised in images]
+    ks = possible_ks(*limits, histograms, scan.name)
 
     choice = yield from _choice(scan, images, scribbles, ks, settings)
-    run = Run(scan, [each.histogram for each in images], brain is not None, choice)
-    return Segmentation(settings, (yield from choice.fit(best_k(choice.scores))), run)
+    fit = yield from choice.fit(best_k(choice.scores))
+    return Segmentation(settings, fit, scan.voxel_ml, brain is not None, choice, scan, histograms)
 
 
 def _choice(
@@ -90,7 +89,8 @@ def _choice(
         _, flat = corrected(scan.channels[0], scan.mask, gains[0], image.histogram)
         image = Quantised.of(flat, scan.mask)
     if settings.row.prior is None:
-        choice = yield from histogram_model(image, ks, settings)
+        labelled = partial(look_up, levels=image.levels)
+        choice = yield from histogram_model(image.histogram, labelled, ks, settings)
     else:
         choice = spatial_model(image, ks, scan.spacing, settings)
 

@@ -93,8 +93,9 @@ def fit_tissues(points: Array, k: int, scribbled: Array | None, settings: Settin
                 climb.tissues, centres, counts, min(left, _BLOCK), anchors
             )
             climb.heights += heights
+            # The likelihood has long plateaus, so this is stricter than for the spatial models.
             gains = np.abs(np.diff(heights))
-            climb.converged = bool(gains.size and gains.mean() < settings.tolerance / 4)
+            climb.converged = bool(gains.size and gains.mean() < settings.tolerance / 20)
         return climb
 
     starts = [_start(centres, counts, k, power, scribbled, settings) for power in _START_POWERS]

@@ -2,8 +2,10 @@
 
 import os
 import threading
-from collections.abc import Callable, Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from typing import NamedTuple, TypeVar
 
@@ -13,6 +15,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 _HEARTBEAT = 0.1  # seconds between reports
+_alone = ContextVar("alone", default=False)
 
 
 class Progress(NamedTuple):
@@ -44,11 +47,21 @@ if hasattr(os, "register_at_fork"):  # a forked child inherits the pools but not
     os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
+@contextmanager
+def alone() -> Iterator[None]:
+    """Keep this thread's work on this thread, where a scheduler has given it one core."""
+    token = _alone.set(True)
+    try:
+        yield
+    finally:
+        _alone.reset(token)
+
+
 def each(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
     """Map a short task over threads, in order. The task must not call `each` itself."""
     work = list(items)
-    if len(work) == 1:
-        return [function(work[0])]
+    if len(work) == 1 or _alone.get():
+        return [*map(function, work)]
     return list(_pool("chunks").map(function, work))
 
 
@@ -71,6 +84,8 @@ def together(stage: str, jobs: Sequence[Generator[float, None, T]]) -> Steps[lis
             return done.value
         raise GeneratorExit
 
+    if _alone.get():
+        return [*map(run, range(len(jobs)))]
     futures = [_pool("jobs").submit(run, index) for index in range(len(jobs))]
     try:
         yield Progress(stage)

@@ -1,9 +1,6 @@
 """One `read` and one `write` over a table of formats."""
 
 import os
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
@@ -15,9 +12,8 @@ from nenomimo.core.errors import OUT_OF_MEMORY, InputError, SeveralSeries, size_
 from nenomimo.core.metrics import whole_numbers
 from nenomimo.core.record import Record
 from nenomimo.core.volume import Grid, Volume
+from nenomimo.io.atomic import PathLike, check_folder, replacing
 from nenomimo.io.formats import DICOM, FORMATS, READ_SUFFIXES, WRITE_SUFFIXES, format_of
-
-PathLike = str | os.PathLike[str]
 
 
 def read(path: PathLike, *, channel: int | None = None, series: int | None = None) -> Volume:
@@ -106,30 +102,3 @@ def writer_for(path: Path) -> Any:
         raise InputError(f"Cannot write {path.name}: end its name in {', '.join(WRITE_SUFFIXES)}.")
     check_folder(path)
     return import_module(f"nenomimo.io.{row.module}")
-
-
-def check_folder(path: Path) -> None:
-    """Refuse a path that no file could be written to."""
-    if not path.parent.is_dir():
-        raise InputError(f"Cannot write {path}: there is no folder {path.parent}.")
-    if path.is_dir():
-        raise InputError(f"Cannot write {path}: it is a folder.")
-    if not os.access(path.parent, os.W_OK) or (path.exists() and not os.access(path, os.W_OK)):
-        raise InputError(f"Cannot write {path}: it is read-only.")
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A draft beside `path`, which takes its place in one step when it is whole and on disk."""
-    target = path.resolve()
-    try:
-        with tempfile.TemporaryDirectory(prefix=".saving-", dir=target.parent) as folder:
-            draft = Path(folder, path.name)
-            yield draft
-            with draft.open("rb+") as file:
-                os.fsync(file.fileno())
-            if target.exists():
-                draft.chmod(target.stat().st_mode)
-            draft.replace(target)
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror or error}.") from error

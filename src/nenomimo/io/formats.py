@@ -49,3 +49,12 @@ def stem(name: str) -> str:
     """A file's name without the suffix of its format."""
     suffix = next((s for s in READ_SUFFIXES if name.lower().endswith(s)), "")
     return name[: len(name) - len(suffix)]
+
+
+def companions(path: Path) -> list[Path]:
+    """The other files of a scan that is kept as a header and its voxels."""
+    if not path.name.lower().endswith((".hdr", ".img", ".hdr.gz", ".img.gz", ".nhdr")):
+        return []
+    others = (path.with_name(stem(path.name) + end) for end in (".hdr", ".img", ".mat", ".raw"))
+    both = [file for other in others for file in (other, other.with_name(other.name + ".gz"))]
+    return [file for file in both if file != path and file.exists()]

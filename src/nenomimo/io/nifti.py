@@ -70,7 +70,7 @@ def check_claim(image: Any, path: Path) -> None:
     held = path.stat().st_size * (1 if path.suffix.lower() in (".nii", ".img") else _SQUEEZE)
     check_size(image.shape, 0)
     if math.prod(map(int, image.shape)) * size > held:
-        raise InputError("it is cut short: its header claims more voxels than it holds.")
+        raise InputError("it is cut short, and its header claims more voxels than it holds.")
     check_size(image.shape, 2 * size + 8 * scaled)
 
 

@@ -10,7 +10,7 @@ from typing import Any
 from nenomimo.core.errors import InputError
 from nenomimo.core.record import Record
 from nenomimo.core.settings import Settings
-from nenomimo.io.files import PathLike, read, replacing
+from nenomimo.io.atomic import PathLike, replacing
 from nenomimo.io.formats import format_of
 
 _LARGEST = 1 << 20  # bytes in a settings file
@@ -50,6 +50,8 @@ def load_record(path: PathLike) -> Record:
     """Read a settings file, or the record in labels that were saved with one."""
     path = Path(path).expanduser()
     if path.suffix.lower() != ".json" and format_of(path):
+        from nenomimo.io.files import read  # it loads numba, which a settings file does not need
+
         record = read(path).record
         if record is None or record.settings is None:
             raise InputError(f"{path.name} holds no settings.")

@@ -24,8 +24,9 @@ def read(path: Path) -> Volume:
     with tifffile.TiffFile(path) as file:
         data, axes = _pixels(file)
         expected = (file.imagej_metadata or {}).get("images", 1)
-        if data.size < expected * file.pages[0].size:
-            raise OSError("fewer pages than the description promises")
+        file.filehandle.seek(file.pages.next_page_offset)  # it holds 0 after the last page
+        if data.size < expected * file.pages[0].size or any(file.filehandle.read(4)):
+            raise OSError("fewer pages than the file promises")
         spacing = _ome_spacing(file) if file.is_ome else _imagej_spacing(file)
         is_labels = file.pages[0].software == _LABELS
         record, placed = (file.pages[0].tags.valueof(tag) for tag in (_RECORD_TAG, _GRID_TAG))
@@ -89,18 +90,21 @@ def _imagej_spacing(file: tifffile.TiffFile) -> tuple[Any, ...]:
 def write(path: Path, volume: Volume) -> None:
     """Write OME-TIFF if the name asks for it or ImageJ cannot hold the type, else ImageJ's."""
     grid, data = volume.grid, volume.data
-    axes = "ZYX"[-len(grid.shape) :]
+    spacing = grid.spacing
+    if len(grid.shape) == 3 and grid.shape[2] == 1:  # it would be taken for a pixel's samples
+        data, spacing = data.squeeze(2 + (volume.frame_axis == 0)), spacing[:2]
+    axes = "ZYX"[-len(spacing) :]
     if volume.frame_axis is not None:
-        data, axes = np.moveaxis(data, volume.frame_axis, 0), "T" + axes
+        data, axes = np.moveaxis(data, min(volume.frame_axis, data.ndim - 1), 0), "T" + axes
     ome = path.stem.lower().endswith(".ome") or data.dtype.char not in "BHhf"
     metadata: dict[str, Any] = {"axes": axes}
     options: dict[str, Any] = {"software": _LABELS} if volume.is_labels else {}
     if grid.calibrated and ome:
-        for axis, step in zip("XYZ", grid.spacing[::-1], strict=False):
+        for axis, step in zip("XYZ", spacing[::-1], strict=False):
             metadata |= {f"PhysicalSize{axis}": step, f"PhysicalSize{axis}Unit": "mm"}
     elif grid.calibrated:
-        metadata |= {"unit": "mm", "spacing": grid.spacing[0] if "Z" in axes else 1}
-        options["resolution"] = (1 / grid.spacing[-1], 1 / grid.spacing[-2])
+        metadata |= {"unit": "mm", "spacing": spacing[0] if "Z" in axes else 1}
+        options["resolution"] = (1 / spacing[-1], 1 / spacing[-2])
     options |= {"ome": ome, "imagej": not ome, "photometric": "minisblack", "compression": "zlib"}
     placed = {"shape": grid.shape, "affine": grid.affine.tolist(), "lacks": grid.lacks}
     texts = {_GRID_TAG: json.dumps(placed), _RECORD_TAG: volume.record and volume.record.to_json()}

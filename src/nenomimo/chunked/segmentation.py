@@ -1,0 +1,144 @@
+"""Sum a histogram over chunks, fit it, and label lazily."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property, partial, reduce
+from typing import Any
+
+import dask
+import dask.array as da
+import numpy as np
+
+from nenomimo.chunked.holes import fill_holes
+from nenomimo.core.classes import Classes
+from nenomimo.core.classic import histogram_model
+from nenomimo.core.errors import InputError, size_text
+from nenomimo.core.head import is_whole_head
+from nenomimo.core.histogram import Histogram
+from nenomimo.core.jit import Array
+from nenomimo.core.lattice import Lattice, map_pieces, over_pieces
+from nenomimo.core.mixture import best_k
+from nenomimo.core.padding import padding_value
+from nenomimo.core.scan import prepare, spacing_of
+from nenomimo.core.segmentation import possible_ks
+from nenomimo.core.settings import Settings
+from nenomimo.core.volume import Volume, aligned, called
+from nenomimo.core.work import alone, drain
+
+_CHUNK = "16MiB"  # of an array that is not yet a dask array
+_GLANCE = 256  # voxels along each axis, of the sample in which a skull is looked for
+
+
+@dataclass(frozen=True, eq=False)
+class LazySegmentation(Classes):
+    """A result whose maps are dask arrays."""
+
+    _inside: Any = field(repr=False)
+
+    @property
+    def labels(self) -> Any:
+        """uint8: 0 outside the mask, then 1..K from dark to bright."""
+        return self.fit.labels
+
+    @cached_property
+    def voxels(self) -> Array:
+        """The number of voxels in each class. This reads the image once more."""
+        return np.array(dask.compute(*((self.labels == int(n)).sum() for n in self.fit.numbers)))
+
+    def probabilities(self) -> Any:
+        """The probability (K, *shape) of each class."""
+        return da.stack([*self.fit.probabilities()])
+
+    def uncertainty(self) -> Any:
+        """The probability that each voxel's label is not the right one."""
+        return (1 - self.probabilities().max(axis=0)) * self._inside
+
+
+def segment_chunks(
+    image: Any, mask: Any, spacing: Any, settings: Settings
+) -> LazySegmentation | None:
+    """The same result as in memory, or None for what needs the whole image at once.
+
+    That is a skull to remove, a drawing with a few flat colours, and anything that is in error.
+    """
+    data = _lazy(image)
+    if data.ndim not in (2, 3) or data.dtype.kind not in "biuf" or not data.size:
+        return None
+    steps, calibrated = spacing_of(image, spacing, data.ndim)
+    if settings.strip == "on" or (
+        mask is None and settings.strip == "auto" and _is_head(data, steps, calibrated)
+    ):
+        return None
+    inside = _inside(data, image, mask)
+    histogram = Histogram.of(partial(_over_chunks, data, inside))
+    if not histogram.distinct or (histogram.distinct < settings.k[0] and mask is None):
+        return None
+    ks = possible_ks(*settings.k, [histogram], called(image, "image"))
+
+    def at_voxels(table: Array) -> Any:
+        meta = np.empty((0,) * data.ndim, table.dtype)
+        return da.map_blocks(partial(_looked_up, table, histogram.lattice), data, inside, meta=meta)
+
+    choice = drain(histogram_model(histogram, at_voxels, ks, settings))
+    voxel_ml = float(np.prod(steps)) / 1000 if calibrated and data.ndim == 3 else None
+    fit = drain(choice.fit(best_k(choice.scores)))
+    return LazySegmentation(settings, fit, voxel_ml, False, choice, inside)
+
+
+def _lazy(image: Any) -> Any:
+    data = image.data if isinstance(image, Volume) else image
+    return data if isinstance(data, da.Array) else da.from_array(data, chunks=_CHUNK, name=False)
+
+
+def _is_head(data: Any, spacing: tuple[float, ...], calibrated: bool) -> bool:
+    strides = -(-np.array(data.shape) // _GLANCE)
+    thinned = data[tuple(slice(None, None, stride) for stride in strides)]
+    glance = thinned.map_blocks(np.copy).compute()  # a view would keep its whole chunk alive
+    try:
+        scan = prepare(glance, None, strides * spacing if calibrated else None)
+    except InputError:
+        return False
+    return is_whole_head(scan.channels[0], scan.mask, scan.head_spacing)
+
+
+def _inside(data: Any, image: Any, mask: Any) -> Any:
+    """The mask, by the rules of `prepare`."""
+    usable = da.isfinite(data)
+    if mask is None:
+        padding = padding_value(data)
+        return usable if padding is None else fill_holes(usable & (data != padding)) & usable
+    given = _lazy(
+        aligned(mask, image, "mask")
+        if isinstance(mask, Volume) and isinstance(image, Volume)
+        else mask
+    )
+    if given.squeeze().shape != data.squeeze().shape:
+        sizes = f"{size_text(given.shape)} against {size_text(data.shape)}"
+        raise InputError(f"The shapes differ, {sizes}: the mask must be on the image's grid.")
+    given = given.reshape(data.shape).rechunk(data.chunks)
+    return usable & (given != 0) & (given == given)
+
+
+def _over_chunks(
+    data: Any,
+    inside: Any,
+    function: Callable[[Array], Array],
+    merge: Callable[[Array, Array], Array],
+) -> Array:
+    def of_chunk(values: Array, used: Array) -> Array:
+        with alone():
+            return over_pieces(values[used])(function, merge)
+
+    # Unoptimised, the two share their graph, and each chunk is read once.
+    chunks = (array.to_delayed(optimize_graph=False).ravel() for array in (data, inside))
+    parts = [*map(dask.delayed(of_chunk), *chunks)]
+    while len(parts) > 1:
+        parts = [dask.delayed(reduce)(merge, parts[i : i + 8]) for i in range(0, len(parts), 8)]
+    return parts[0].compute()
+
+
+def _looked_up(table: Array, lattice: Lattice, values: Array, inside: Array) -> Array:
+    out = np.zeros(values.shape, table.dtype)
+    with alone():
+        out[inside] = np.concatenate(map_pieces(lambda v: table[lattice.levels(v)], values[inside]))
+    return out
