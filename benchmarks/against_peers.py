@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 import peers
-from common import added_memory, brainweb_truth, parser, table, timed
+from common import Row, added_memory, brainweb_truth, parser, table, timed
 
 import nenomimo
 
@@ -28,7 +28,7 @@ def main() -> None:
     def errors(labels: object) -> str:
         return f"{nenomimo.compare(labels, truth, mask=truth).misclassification:.2%}"
 
-    def rows() -> Iterator[tuple[object, ...]]:
+    def rows() -> Iterator[Row]:
         for model, k in OURS:
             run = partial(nenomimo.segment, image, model=model, k=k)
             run()

@@ -15,6 +15,7 @@ from nenomimo.core.jit import Array
 from nenomimo.core.phantoms import bias_field, rician
 
 T = TypeVar("T")
+Row = tuple[object, ...]
 
 NOISES, BIASES = (0, 1, 3, 5, 7, 9), (0, 20, 40)
 

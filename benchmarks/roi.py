@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
-from common import dice, parser, table, timed
+from common import Row, dice, parser, table, timed
 from prompts import correction, first_prompts, slices, volumes
 from scipy import ndimage
 from skimage.filters import threshold_multiotsu, threshold_otsu
@@ -71,7 +71,7 @@ def otsu_in_box(images: Images, truth: Array) -> Array:
 
 def score(
     title: str, cases: Iterable[tuple[Images, Array]], methods: dict[str, Method]
-) -> Iterator[tuple[object, ...]]:
+) -> Iterator[Row]:
     """Rows of mean Dice, least Dice and mean misclassification ratio."""
     scores: dict[str, list[tuple[float, float]]] = {name: [] for name in methods}
     for images, labels in cases:
@@ -83,7 +83,7 @@ def score(
         yield title, name, dices.mean(), dices.min(), f"{ratios.mean():.2%}"
 
 
-def accuracy(data: Path) -> Iterator[tuple[object, ...]]:
+def accuracy(data: Path) -> Iterator[Row]:
     unprompted = {"Find": find, "the paper's rule": papers_rule, "multi-Otsu": multi_otsu}
     prompted = {"box and click": guided(0), "Otsu in the box": otsu_in_box}
     yield from score("tumour3d, FLAIR", volumes(data, ["flair"]), unprompted | prompted)
@@ -95,7 +95,7 @@ def accuracy(data: Path) -> Iterator[tuple[object, ...]]:
     yield from score("enhancing, t1ce", cases, {"box": box_alone, "Otsu in the box": otsu_in_box})
 
 
-def heads(data: Path) -> Iterator[tuple[object, ...]]:
+def heads(data: Path) -> Iterator[Row]:
     for case in sorted(path.parent for path in data.glob("head/*/mask.nii.gz")):
         image = nenomimo.read(case / "image.nii.gz")
         mask, seconds = timed(lambda image=image: nenomimo.brain_mask(image), 3)

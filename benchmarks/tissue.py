@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import peers
-from common import brainweb_grid, brainweb_truth, parser, table
+from common import Row, brainweb_grid, brainweb_truth, parser, table
 
 import nenomimo
 from nenomimo.core.jit import Array
@@ -97,7 +97,7 @@ def main() -> None:
     noisy, rng = nenomimo.read(data / "brainweb/t1_noisy.nii.gz").data, np.random.default_rng(SEED)
     shaded = [(x * bias_field(x > 0, 0.4, rng), t) for x, t in real]
 
-    def ablation(name: str) -> tuple[object, ...]:
+    def ablation(name: str) -> Row:
         run = partial(ours, **INGREDIENTS[name])
         simulated = [
             np.mean([errors(run(x, truth > 0), truth) for x in xs])

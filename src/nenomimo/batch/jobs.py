@@ -44,7 +44,7 @@ def absolute(path: Path) -> Path:
 
 
 def plan(inputs: Sequence[Path], pattern: str, folder: Path, recipe: Recipe) -> list[Job]:
-    """Outputs mirror the scans' own folders. A scan keeps the output that an earlier run gave it."""
+    """Outputs mirror the scans' own folders. A scan keeps the output of an earlier run."""
     earlier = {receipt.labels: Path(receipt.scan) for receipt in Receipt.all_in(folder)}
     helpers = {recipe.mask_beside, *recipe.contrasts_beside}
     left_out = {recipe.mask, *(folder / labels for labels in earlier)}

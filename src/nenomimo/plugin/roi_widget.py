@@ -57,7 +57,7 @@ class RoiWidget(Dock):
     def __init__(self, napari_viewer: "napari.Viewer") -> None:
         super().__init__(napari_viewer)
         self.roi: Roi | None = None
-        self.canvas = Canvas(self.viewer, self._on_gesture)
+        self.canvas = Canvas(self.viewer, self.on_gesture)
         self.buttons: dict[str, widgets.PushButton] = {}
         self._session: Session | None = None
         self._history = [("", Prompts())]
@@ -222,7 +222,8 @@ class RoiWidget(Dock):
             self._waiting.pop()
         self._ask("grow", lambda _, prompts: replace(prompts, grow=distance))
 
-    def _on_gesture(self, gesture: Gesture) -> None:
+    def on_gesture(self, gesture: Gesture) -> None:
+        """Take a click or a drag as a prompt for the tool in use."""
         path, across, depth = gesture.path, gesture.across, self.depth.value
         if self._tool == "Box":
             self._ask("box", lambda s, prompts: s.boxed(prompts, path[[0, -1]], across, depth))
