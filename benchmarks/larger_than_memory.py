@@ -31,9 +31,8 @@ def capped(folder: str) -> None:
         lambda: nenomimo.segment(image, **SETTINGS).labels.to_zarr(f"{folder}/labels")
     )
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000
-    print(
-        f"{image.nbytes / 1e9:.1f} GB under a cap of {CAP / 1e9} GB: {seconds:.0f} s, peak {peak:.0f} MB"
-    )
+    print(f"{image.nbytes / 1e9:.1f} GB under a cap of {CAP / 1e9} GB")
+    print(f"{seconds:.0f} s, with at most {peak:.0f} MB resident")
 
 
 def main() -> None:

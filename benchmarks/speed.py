@@ -3,7 +3,6 @@
 The widgets need a display: without one, run this under xvfb-run.
 """
 
-import argparse
 import os
 import subprocess
 import sys
@@ -15,6 +14,7 @@ from pathlib import Path
 import numpy as np
 import peers
 from common import Row, added_memory, parser, table, timed
+from npe2 import PluginManifest
 
 import nenomimo
 from nenomimo.core.regions import bounding_box
@@ -165,11 +165,9 @@ def targets(data: Path, folder: Path) -> Iterator[Row]:
             f"first run {cold:.1f} s; a later launch adds {later - inside:.2f} s",
         )
     yield "`nenomimo --help`", f"{min(cli('--help') for _ in range(5)):.2f} s"
-    manifest = "import npe2, time; m = npe2.PluginManifest; m.from_distribution('napari'); t = time.perf_counter(); m.from_distribution('napari-nenomimo'); print(time.perf_counter() - t)"
-    yield (
-        "added to napari's start",
-        f"{float(subprocess.check_output([sys.executable, '-c', manifest])):.3f} s",
-    )
+    # napari reads the manifest as it starts, and imports nothing until a command is used.
+    reading = partial(PluginManifest.from_distribution, "napari-nenomimo")
+    yield "added to napari's start", f"{warm(reading):.3f} s"
 
 
 def bandwidth(image: np.ndarray) -> str:
@@ -183,11 +181,12 @@ def bandwidth(image: np.ndarray) -> str:
     moved = np.count_nonzero(image) * (2 + 2 * 3 * 4) / ((many - few) / 40)
     source, target = np.ones((2, 50_000_000))
     copied = 2 * source.nbytes / warm(partial(np.copyto, target, source))
-    return f"{(many - few) * 25:.0f} ms an iteration: {moved / 1e9:.1f} GB/s, where a copy moves {copied / 1e9:.0f}"
+    rates = f"{moved / 1e9:.1f} GB/s, where a copy moves {copied / 1e9:.0f}"
+    return f"{(many - few) / 40 * 1000:.0f} ms an iteration: {rates}"
 
 
 def main() -> None:
-    line: argparse.ArgumentParser = parser(__doc__)
+    line = parser(__doc__)
     parts = ("targets", "api", "viewer")
     line.add_argument("--only", choices=parts, action="append")
     arguments = line.parse_args()

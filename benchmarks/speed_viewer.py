@@ -1,4 +1,4 @@
-"""The widgets' part of speed.py: seconds to the result on screen, and the viewer's longest stall."""
+"""The widgets' part of speed.py: seconds to the result on screen, and the longest stall."""
 
 import time
 from collections.abc import Callable, Iterator

@@ -37,20 +37,22 @@ def test_no_small_array_crashes_a_kernel_with_bounds_checks_on():
 
 DENSITY = """if True:
     import numpy
+    from nenomimo.core.jit import announcing_compilation
     from nenomimo.core.posterior import Space, class_terms
-    out = numpy.zeros(1)
-    class_terms(Space(0, 0.0, 1.0, 1.0, 1.0), numpy.zeros(1), numpy.zeros(4), out)
-    print(round(out[0], 2), sum(class_terms.stats.cache_hits.values()))"""
+    out, said = numpy.zeros(1), []
+    with announcing_compilation(said.append):
+        class_terms(Space(0, 0.0, 1.0, 1.0, 1.0), numpy.zeros(1), numpy.zeros(4), out)
+    print(round(out[0], 2), "compiled" if said else "cached")"""
 
 
 def test_an_upgrade_that_changes_a_callee(install):
     assert [python("-c", DENSITY, PYTHONPATH=install.parent) for _ in range(2)] == [
-        "-0.92 0",
-        "-0.92 1",
+        "-0.92 compiled",
+        "-0.92 cached",
     ]
     callee = install / "core/families.py"
     callee.write_text(callee.read_text().replace("constant - 0.5 * t * t", "constant + 1"))
-    assert python("-c", DENSITY, PYTHONPATH=install.parent) == "0.08 0"
+    assert python("-c", DENSITY, PYTHONPATH=install.parent) == "0.08 compiled"
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="the user's cache is not under HOME")
@@ -58,7 +60,7 @@ def test_nowhere_to_keep_compiled_code(install):
     blocked = install / "core/__pycache__"  # a file in its place stops even root
     blocked.touch()
     homes = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"), blocked)
-    assert python("-c", DENSITY, PYTHONPATH=install.parent, **homes) == "-0.92 0"
+    assert python("-c", DENSITY, PYTHONPATH=install.parent, **homes) == "-0.92 compiled"
 
 
 def test_beside_naparis_parallel_code_under_the_workqueue_layer():

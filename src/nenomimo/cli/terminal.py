@@ -1,12 +1,13 @@
 """What the commands share: progress and tables."""
 
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from rich import progress
 from rich.console import Console
 from rich.table import Table
 
-from nenomimo.core.work import Steps, drain
+if TYPE_CHECKING:  # `batch` draws its bar without loading numba
+    from nenomimo.core.work import Steps
 
 T = TypeVar("T")
 
@@ -17,9 +18,12 @@ def progress_bar() -> progress.Progress:
     return progress.Progress(console=console, transient=True, disable=not console.is_terminal)
 
 
-def with_progress(steps: Steps[T]) -> T:
+def with_progress(steps: "Steps[T]") -> T:
     """Run work under a progress bar."""
-    with progress_bar() as bar:
+    from nenomimo.core.jit import announcing_compilation
+    from nenomimo.core.work import drain
+
+    with progress_bar() as bar, announcing_compilation(print):
         task = bar.add_task("Starting", total=1)
         return drain(
             steps, lambda at: bar.update(task, description=at.stage, completed=at.fraction)

@@ -2,10 +2,12 @@
 
 import hashlib
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
+from numba.core import event
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
@@ -42,3 +44,23 @@ def voxel_kernel(function: F) -> F:
 def inline(function: F) -> F:
     """A step that only kernels call, and that is compiled into them."""
     return numba.njit(no_cpython_wrapper=True, forceinline=True, _nrt=False, **_OPTIONS)(function)
+
+
+COMPILING = "Compiling for this processor. That takes some seconds, once after installing."
+
+
+class _Announcer(event.Listener):
+    def __init__(self, say: Callable[[str], object]) -> None:
+        self._pending = [say]
+
+    def on_start(self, started: event.Event) -> None:
+        if self._pending and _STAMP in started.data["dispatcher"].py_func.__qualname__:
+            self._pending.pop()(COMPILING)
+
+    def on_end(self, ended: event.Event) -> None:
+        pass
+
+
+def announcing_compilation(say: Callable[[str], object]) -> AbstractContextManager[object]:
+    """Within this, the first kernel that is not in the cache has `say` explain the wait."""
+    return event.install_listener("numba:compile", _Announcer(say))

@@ -9,8 +9,10 @@ from magicgui import widgets
 from napari.qt.threading import create_worker
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QLabel
+from superqt.utils import ensure_main_thread
 
 from nenomimo.core.errors import OUT_OF_MEMORY, InputError
+from nenomimo.core.jit import announcing_compilation
 from nenomimo.core.work import Progress, Steps
 from nenomimo.plugin.form import row
 
@@ -61,8 +63,12 @@ class Runner:
         """
         self.stop()
 
+        def announce(text: str) -> None:
+            if worker is self._worker:
+                self.say(text)
+
         def work() -> Steps[Any]:
-            with closing(steps):
+            with closing(steps), announcing_compilation(ensure_main_thread(announce)):
                 try:
                     return (yield from steps)
                 except InputError as error:
