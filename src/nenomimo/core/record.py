@@ -45,7 +45,7 @@ class Record:
         if not isinstance(values, dict):
             raise InputError('it must hold one object, as in {"model": "wscfmm", "k": 3}.')
         if (number := values.pop("format", FORMAT)) != FORMAT:
-            raise InputError(f"it has format {number!r}, which needs a newer napari-nenomimo.")
+            raise InputError(f"its format is {number!r}, not {FORMAT}: is it from a newer version?")
         names, each, made_by = (values.pop(key, None) for key in ("names", "each", "version"))
         if each not in (None, 0, 1, 2, FRAMES) or isinstance(each, bool | float):
             raise InputError(f'each must be 0, 1, 2 or "{FRAMES}", not {each!r}.')

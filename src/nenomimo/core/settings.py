@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, NamedTuple
 
 from nenomimo.core.errors import InputError
@@ -262,7 +262,7 @@ def _checked(name: str, spec: Spec, value: Any) -> Any:
 
 def _number(name: str, spec: Spec, kind: type, value: Any) -> Any:
     low, high = spec.limits or (-math.inf, math.inf)
-    if not isinstance(value, Integral if kind is int else Real) or not low <= float(value) <= high:
+    if not isinstance(value, Real) or not low <= float(value) <= high or kind(value) != value:
         noun = "a whole number" if kind is int else "a number"
         raise InputError(f"{name} must be {noun} from {low} to {high}, not {value!r}.")
     return kind(value)
