@@ -2,7 +2,7 @@
 
 import sys
 
-from nenomimo.cli import main
+from nenomimo.cli import script
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(script())

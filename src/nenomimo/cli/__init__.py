@@ -1,5 +1,7 @@
 """The `nenomimo` command. Parsing imports nothing heavy, so that --help is instant."""
 
+import atexit
+import gc
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -21,3 +23,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 1
     except KeyboardInterrupt:
         return 130
+
+
+def script() -> int:
+    """`main` for a process of its own, which need not comb through numba's objects as it goes."""
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
+    return main()

@@ -1,5 +1,6 @@
 """The adaptive model: denoise, take out the bias field, and fit tissues with partial volume."""
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -115,10 +116,13 @@ class Adaptive:
         if not any(gain.coefficients.any() for gain in gains):
             return self._values
         rows = self._rows
-        corrected = rows.zeros(np.float32, len(gains))  # only what rows cover is ever read
-        for gain, old, new in zip(gains, self._values, corrected, strict=True):
-            rows.view(new)[...] = gain.logarithm(rows.shape)
-            each(partial(_correct, old, float(gain.zero), new), spans(old.size, 1 << 16))
+        corrected = rows.zeros(np.float32, len(gains))
+        corrected.fill(OUTSIDE)
+        blocks = spans(rows.shape[0], max(1, (1 << 17) // (rows.shape[1] * rows.shape[2])))
+        for gain, old, new in zip(
+            gains, rows.view(self._values), rows.view(corrected), strict=True
+        ):
+            each(partial(_correct, old, gain.logarithms(rows.shape), float(gain.zero), new), blocks)
         return corrected
 
     def _densities(self, tissues: Tissues, histogram: Histogram) -> Array:
@@ -139,7 +143,8 @@ class Adaptive:
         return columns | {"weight": tissues.sides @ tissues.states[2]}
 
 
-def _correct(values: Array, zero: float, out: Array, part: slice) -> None:
-    """Replace the log gain in `out` by the values without it."""
-    given = values[part]
-    out[part] = np.where(given < OUTSIDE, zero + (given - zero) * np.exp(-out[part]), given)
+def _correct(
+    values: Array, logs: Callable[[slice], Array], zero: float, out: Array, planes: slice
+) -> None:
+    given = values[planes]
+    out[planes] = np.where(given < OUTSIDE, zero + (given - zero) * np.exp(-logs(planes)), given)

@@ -3,6 +3,7 @@
 Its logarithm is a cubic polynomial, fitted to how far pure voxels stray from their class's mean.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import product
 
@@ -11,7 +12,6 @@ from numpy.polynomial.legendre import legvander
 
 from nenomimo.core.jit import Array
 from nenomimo.core.partial_volume import Tissues
-from nenomimo.core.resample import along
 
 _DEGREE = 3
 _CELLS = 12  # along each axis. Voxels in one cell share their anatomy, and count as one witness.
@@ -27,10 +27,13 @@ class Gain:
     coefficients: Array  # (degrees, degrees, degrees), of Legendre polynomials
     zero: float
 
-    def logarithm(self, shape: tuple[int, ...]) -> Array:
-        """The log gain on the scan's window."""
-        values = along(self.coefficients, [_polynomials(n).astype(np.float32) for n in shape])
-        return np.clip(values, -_LARGEST, _LARGEST, out=values)
+    def logarithms(self, shape: tuple[int, ...]) -> Callable[[slice], Array]:
+        """A function from some planes of the scan's window to the log gain on them."""
+        first, second, third = (_polynomials(n).astype(np.float32) for n in shape)
+        lines = np.einsum(
+            "za,yb,abc->zyc", first, second, np.float32(self.coefficients), optimize=True
+        )
+        return lambda planes: np.clip(lines[planes] @ third.T, -_LARGEST, _LARGEST)
 
 
 def zero_of(values: Array) -> float:

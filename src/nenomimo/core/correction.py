@@ -14,7 +14,7 @@ def corrected(values: Array, mask: Array, gain: Gain, histogram: Histogram) -> t
     after z-scoring, the field multiplies the distance from a level under the darkest tissue.
     """
     zero = histogram.mean + histogram.deviation * gain.zero
-    logs = np.where(mask, gain.logarithm(mask.shape), np.float32(0))
+    logs = np.where(mask, gain.logarithms(mask.shape)(slice(None)), np.float32(0))
     height = histogram.mean - zero
     if histogram.lattice.low >= 0 and abs(zero) < height:
         # The same correction for typical tissue, now counted from the true zero.

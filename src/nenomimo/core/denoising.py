@@ -59,7 +59,8 @@ def denoised(values: Array, rows: Rows, spacing: tuple[float, ...], noise: Array
 def _filtered(
     values: Array, guide: Array, rows: Rows, around: Neighbourhood, rates: Array
 ) -> Array:
-    out = rows.full(OUTSIDE, len(values))
+    out = rows.zeros(np.float32, len(values))
+    out.fill(OUTSIDE)
     shape = (around.offsets.size, LANES)
     rows.sweep(lambda part: _average(part, values, guide, around, rates, aligned_zeros(shape), out))
     return out

@@ -7,8 +7,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
-from scipy.spatial import KDTree
+import scipy  # its parts load on first use
 
 from nenomimo.core.errors import InputError
 from nenomimo.core.jit import Array
@@ -155,7 +154,7 @@ def _matching(ours: Array, theirs: Array) -> dict[int, int]:
     for pair, count in label_sizes(ours.astype(np.uint64) << 32 | theirs).items():
         if all(a_b := divmod(pair, 1 << 32)):
             overlaps[first.index(a_b[0]), second.index(a_b[1])] = count
-    best = zip(*linear_sum_assignment(overlaps, maximize=True), strict=True)
+    best = zip(*scipy.optimize.linear_sum_assignment(overlaps, maximize=True), strict=True)
     taken = {first[i]: second[j] for i, j in best if overlaps[i, j]}
     spare = iter(range(max(first + second, default=0) + 1, 1 << 32))
     return {n: taken.get(n) or (next(spare) if n in second else n) for n in first}
@@ -168,7 +167,9 @@ def _hausdorff95(first: Array, second: Array, spacing: Sequence[float]) -> float
     edges = [surface(mask[box], flat) for mask in (first, second)]
     percentiles = []
     for here, there in (edges, edges[::-1]):
-        tree = KDTree(np.argwhere(there) * spacing, balanced_tree=False, compact_nodes=False)
+        tree = scipy.spatial.KDTree(
+            np.argwhere(there) * spacing, balanced_tree=False, compact_nodes=False
+        )
         apart = tree.query(np.argwhere(here & ~there) * spacing)[0]
         shared = np.zeros(np.count_nonzero(here & there))
         percentiles.append(np.percentile(np.append(apart, shared), 95))

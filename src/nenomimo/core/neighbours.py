@@ -67,12 +67,6 @@ class Rows:
         """A flat grid, or a stack of them, whose rows start on cache lines."""
         return aligned_zeros((*leading, int(np.prod(self.padded)) + 2 * LANES), dtype)
 
-    def full(self, value: float, count: int) -> Array:
-        """A stack of float32 grids with one value."""
-        grids = self.zeros(np.float32, count)
-        grids.fill(value)
-        return grids
-
     def view(self, flat: Array) -> Array:
         """The mask's box within a flat grid, or a stack of them."""
         nz, ny, nx = self.shape

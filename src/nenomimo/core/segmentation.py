@@ -106,7 +106,7 @@ def _check_memory(scan: Scan, settings: Settings, k: int) -> None:
     """The bytes for each voxel are the measured peaks, rounded up."""
     each_voxel, advice = 6.0 + scan.channels[0].itemsize, "crop it with a mask, or downsample it"
     if settings.row.adaptive or settings.corrects_bias:
-        each_voxel = (17 if settings.row.adaptive else 30) * len(scan.channels)
+        each_voxel = (18 if settings.row.adaptive else 32) * len(scan.channels)
     if settings.row.prior is not None and not settings.row.adaptive:
         each_voxel = max(each_voxel, 8 + 4.5 * k)
     if each_voxel > 6 + scan.channels[0].itemsize:

@@ -75,9 +75,12 @@ def fit_spatial(
     field = Field(levels, _by_level(np.maximum(start.shares, MIXING_FLOOR)), mixing)
     rows.sweep(lambda chunk: fill_rows(chunk, field))
 
+    unrolled = (0,) * (k if k == 3 else 1)  # the usual K is worth a compilation of its own
+
     def update(chunk: Array) -> tuple[float, Array]:
         weights, row = np.zeros(field.table.shape), Buffers.empty(k, rows.width)
-        return update_rows(chunk, field, around, beta, by_gradient, row, weights), weights[1:].T
+        total = update_rows(chunk, field, around, beta, by_gradient, row, weights, unrolled)
+        return total, weights[1:].T
 
     likelihoods: list[float] = []
     change = np.inf

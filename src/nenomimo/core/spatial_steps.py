@@ -1,4 +1,7 @@
-"""The steps of SVFMM, SCMM and WSCFMM, each for LANES voxels from position `at` of a flat grid."""
+"""The steps of SVFMM, SCMM and WSCFMM, each for LANES voxels from position `at` of a flat grid.
+
+`k` is the number of classes.
+"""
 
 import math
 from typing import NamedTuple
@@ -48,75 +51,75 @@ class Buffers(NamedTuple):
 
 
 @inline
-def e_step(field: Field, at: int, z: Array) -> Lanes:
+def e_step(k: int, field: Field, at: int, z: Array) -> Lanes:
     """z is proportional to pi f. Returns the sum of pi f."""
     for x in range(LANES):
         level = field.levels[np.uint64(at + x)]
-        for j in range(z.shape[0]):
+        for j in range(k):
             z[j, x] = field.table[level, j]
     evidence = load(field.levels, at) < 1
-    for j in range(z.shape[0]):
+    for j in range(k):
         joint = load(z, (j, 0)) * load(field.mixing, (j, at))
         store(z, (j, 0), joint)
         evidence += joint
     scale = 1 / evidence
-    for j in range(z.shape[0]):
+    for j in range(k):
         store(z, (j, 0), load(z, (j, 0)) * scale)
     return evidence
 
 
 @inline
-def gather(field: Field, around: Neighbourhood, at: int, pull: Array) -> Lanes:
+def gather(k: int, field: Field, around: Neighbourhood, at: int, pull: Array) -> Lanes:
     """Fill in S and return G, with g'(u) = 1 / (1 + u)^2 and u the squared distance of two pi."""
     mixing, coupling = field.mixing, full(0)
-    for j in range(pull.shape[0]):
+    for j in range(k):
         store(pull, (j, 0), full(0))
     for m in range(around.offsets.size):
         other = at + around.offsets[m]
         distance = full(1)
         prefetch(field.levels, other + around.ahead)
-        for j in range(pull.shape[0]):
+        for j in range(k):
             prefetch(mixing, j * mixing.shape[1] + other + around.ahead)
             difference = load(mixing, (j, at)) - load(mixing, (j, other))
             distance += difference * difference
         slope = where(load(field.levels, other), around.weights[m] / (distance * distance), 0)
         coupling += slope
-        for j in range(pull.shape[0]):
+        for j in range(k):
             store(pull, (j, 0), load(pull, (j, 0)) + slope * load(mixing, (j, other)))
     return coupling
 
 
 @inline
-def project(vectors: Array, x: int) -> None:
+def project(k: int, vectors: Array, x: int) -> None:
     """Move to the nearest point of the simplex (Michelot's method), floored just above 0."""
     shift = full(-1e30)
-    for _ in range(vectors.shape[0]):
+    for _ in range(k):
         excess, active = full(-1), full(0)
-        for j in range(vectors.shape[0]):
+        for j in range(k):
             value = load(vectors, (j, x))
             excess += where(value > shift, value, 0)
             active += value > shift
         before, shift = shift, max(excess / max(active, 1), shift)
         if largest(shift > before) == 0:
             break
-    for j in range(vectors.shape[0]):
+    for j in range(k):
         store(vectors, (j, x), max(load(vectors, (j, x)) - shift, MIXING_FLOOR))
 
 
 @inline
-def root_step(coupling: Lanes, beta: float, row: Buffers, x: int) -> None:
+def root_step(k: int, coupling: Lanes, beta: float, row: Buffers, x: int) -> None:
     """SCMM: the positive root of 4 beta (G pi^2 - S pi) = z, projected onto the simplex."""
     scale, half = coupling * (1 / beta), 0.5 / coupling
-    for j in range(row.pull.shape[0]):
+    for j in range(k):
         z, pull = load(row.posterior, (j, 0)), load(row.pull, (j, 0))
         root = half * (pull + sqrt(pull * pull + z * scale))
         store(row.proposal, (j, x), where(coupling, root, z))
-    project(row.proposal, x)
+    project(k, row.proposal, x)
 
 
 @inline
 def gradient_step(
-    mixing: Array, at: int, coupling: Lanes, beta: float, row: Buffers, x: int
+    k: int, mixing: Array, at: int, coupling: Lanes, beta: float, row: Buffers, x: int
 ) -> None:
     """SVFMM: a projected gradient step, shortened until it cannot lower the voxel's objective.
 
@@ -125,13 +128,13 @@ def gradient_step(
     """
     length = 1 / (4 * beta * coupling + 1)
     for attempt in range(_BACKTRACKS + 1):
-        for j in range(mixing.shape[0]):
+        for j in range(k):
             z, own = load(row.posterior, (j, 0)), max(load(mixing, (j, at)), MIXING_FLOOR)
             slope = z / own - 4 * beta * (coupling * own - load(row.pull, (j, 0)))
             store(row.proposal, (j, x), where(coupling, own + length * slope, z))
-        project(row.proposal, x)
+        project(k, row.proposal, x)
         gain = full(0)
-        for j in range(mixing.shape[0]):
+        for j in range(k):
             new, own = load(row.proposal, (j, x)), max(load(mixing, (j, at)), MIXING_FLOOR)
             penalty = 4 * beta * (coupling * (new + own) * 0.5 - load(row.pull, (j, 0)))
             gain += (new - own) * (load(row.posterior, (j, 0)) / new - penalty)
@@ -150,33 +153,36 @@ def update_rows(
     by_gradient: bool,
     row: Buffers,
     weights: Array,
+    unrolled: tuple[int, ...],
 ) -> float:
     """One EM iteration over some rows, in place. Returns their log-likelihood before it.
 
-    Adds z to `weights`, the classes' histograms (levels, K).
+    Adds z to `weights`, the classes' histograms (levels, K). The length of a tuple is known to
+    the compiler, so K items in `unrolled` give code for that K alone, and one item code for any.
     """
     levels, _, mixing = field
+    k = len(unrolled) if len(unrolled) > 1 else mixing.shape[0]
     total, product = 0.0, 1.0
     for r in range(rows.shape[0]):
         start, stop = rows[r, 0], rows[r, 1]
         for at in range(start, stop, LANES):
-            store(row.evidence, 0, e_step(field, at, row.posterior))
+            store(row.evidence, 0, e_step(k, field, at, row.posterior))
             block = 1.0
             for x in range(LANES):
                 level = levels[np.uint64(at + x)]
-                for j in range(mixing.shape[0]):
+                for j in range(k):
                     weights[level, j] += row.posterior[j, x]
                 block *= row.evidence[x]
             product *= block
             if product < 1e-100:  # one logarithm serves many voxels
                 total, product = total + math.log(product), 1.0
-            coupling = gather(field, around, at, row.pull)
+            coupling = gather(k, field, around, at, row.pull)
             if by_gradient:
-                gradient_step(mixing, at, coupling, beta, row, at - start)
+                gradient_step(k, mixing, at, coupling, beta, row, at - start)
             else:
-                root_step(coupling, beta, row, at - start)
+                root_step(k, coupling, beta, row, at - start)
         for at in range(start, stop, LANES):
-            for j in range(mixing.shape[0]):
+            for j in range(k):
                 new = load(row.proposal, (j, at - start))
                 store(mixing, (j, at), where(load(levels, at), new, 0))
     return total + math.log(product)
@@ -185,11 +191,12 @@ def update_rows(
 @voxel_kernel
 def label_rows(rows: Array, field: Field, z: Array, labels: Array) -> None:
     """An E step that replaces pi by z, and labels each voxel by its largest."""
+    k = z.shape[0]
     for r in range(rows.shape[0]):
         for at in range(rows[r, 0], rows[r, 1], LANES):
-            e_step(field, at, z)
+            e_step(k, field, at, z)
             best, label = full(0), full(0)
-            for j in range(z.shape[0]):
+            for j in range(k):
                 share = load(z, (j, 0))
                 store(field.mixing, (j, at), share)
                 label, best = where(share > best, j + 1, label), max(share, best)

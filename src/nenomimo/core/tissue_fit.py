@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
+import scipy  # its parts load on first use
 from scipy.spatial.distance import cdist
 from scipy.special import entr
 
@@ -121,7 +121,7 @@ def _start(
 ) -> Tissues:
     means = _k_means(points, counts.astype(np.float64) ** power, k)
     if scribbled is not None:  # each takes the place of the nearest
-        _, taken = linear_sum_assignment(cdist(scribbled, means, "sqeuclidean"))
+        _, taken = scipy.optimize.linear_sum_assignment(cdist(scribbled, means, "sqeuclidean"))
         means = np.vstack([scribbled, np.delete(means, taken, axis=0)])
     return Tissues.starting(points, counts, means, settings.partial_volume)
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
+import scipy  # its parts load on first use
 
 from nenomimo.core.jit import Array
 from nenomimo.core.volume import Grid
@@ -32,7 +32,9 @@ class Upright:
             axes, names = tuple(range(ndim)), ("z", "y", "x")[-ndim:]
             return cls(grid, axes, (False,) * ndim, names, grid.spacing, (0.0,) * ndim)
         steps = _TO_VIEW @ grid.affine[:3, :ndim]
-        views, order = linear_sum_assignment(np.abs(steps / grid.spacing), maximize=True)
+        views, order = scipy.optimize.linear_sum_assignment(
+            np.abs(steps / grid.spacing), maximize=True
+        )
         # A single slice faces the user, whichever way it was cut.
         first = np.argsort(np.take(grid.shape, order) > 1, kind="stable")
         views, order = views[first], order[first]
