@@ -147,7 +147,11 @@ def targets(data: Path, folder: Path) -> Iterator[Row]:
         with alone():
             single = warm(ours(model), 3)
         yield f"`{model}`, two threads against one", f"{single / warm(ours(model), 3):.2f} times"
-    yield "the spatial sweep", bandwidth(image)
+    with alone():
+        single = sweep(image)
+    seconds = sweep(image)
+    yield "the spatial sweep alone, two threads against one", f"{single / seconds:.2f} times"
+    yield "the spatial sweep, K = 3", bandwidth(image, seconds)
 
     options = "segment", path, "-o", folder / "out.nii.gz", "--overwrite"
     for model in ("adaptive", "wscfmm", "msnburr"):
@@ -170,19 +174,20 @@ def targets(data: Path, folder: Path) -> Iterator[Row]:
     yield "added to napari's start", f"{warm(reading):.3f} s"
 
 
-def bandwidth(image: np.ndarray) -> str:
-    """Each iteration reads a level and K = 3 mixing weights, and writes those back."""
-    few, many = (
-        warm(
-            partial(nenomimo.segment, image, model="scmm", k=3, max_iterations=n, tolerance=1e-8), 3
-        )
-        for n in (5, 45)
-    )
-    moved = np.count_nonzero(image) * (2 + 2 * 3 * 4) / ((many - few) / 40)
+def sweep(image: np.ndarray) -> float:
+    """Seconds for one iteration, without what comes before the first and after the last."""
+    run = partial(nenomimo.segment, image, model="scmm", k=3, tolerance=1e-8)
+    few, many = (warm(partial(run, max_iterations=n)) for n in (5, 45))
+    return (many - few) / 40
+
+
+def bandwidth(image: np.ndarray, seconds: float) -> str:
+    """Each iteration reads a level and three mixing weights, and writes those back."""
+    moved = np.count_nonzero(image) * (2 + 2 * 3 * 4) / seconds
     source, target = np.ones((2, 50_000_000))
     copied = 2 * source.nbytes / warm(partial(np.copyto, target, source))
     rates = f"{moved / 1e9:.1f} GB/s, where a copy moves {copied / 1e9:.0f}"
-    return f"{(many - few) / 40 * 1000:.0f} ms an iteration: {rates}"
+    return f"{seconds * 1000:.0f} ms an iteration: {rates}"
 
 
 def main() -> None:

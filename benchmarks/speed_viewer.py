@@ -16,8 +16,8 @@ from nenomimo.plugin.roi_canvas import Gesture
 
 
 def measure(start: Callable[[], object], runner: Any) -> tuple[float, float]:
-    """A timer that should fire every millisecond shows how long the event loop was held up."""
-    loop, timer, ticks, ended = QEventLoop(), QTimer(interval=1), [time.perf_counter()], []
+    """A timer that should fire every 4 ms shows how long the event loop was held up."""
+    loop, timer, ticks, ended = QEventLoop(), QTimer(interval=4), [time.perf_counter()], []
 
     def tick() -> None:
         ticks.append(time.perf_counter())
@@ -47,11 +47,9 @@ def features(viewer: napari.Viewer, t1: Path, flair: Path) -> Iterator[tuple[str
     for model in ("wscfmm", "msnburr", "adaptive"):
         widget.form.settings = nenomimo.Settings(model=model, k=3)
         widget.preview.switch.value = True
-        measure(lambda: None, widget.preview.runner)
+        measure(lambda: None, widget.preview)
         drags = [
-            measure(
-                partial(setattr, widget.preview.sliders["k"], "value", stop), widget.preview.runner
-            )
+            measure(partial(setattr, widget.preview.sliders["k"], "value", stop), widget.preview)
             for stop in (2, 3, 1)
         ]
         yield f"preview, `{model}`", *np.median(drags, axis=0)

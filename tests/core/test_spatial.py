@@ -45,7 +45,9 @@ class Case:
         around, weights = self.rows.neighbourhood(self.spacing, self.order), np.zeros((20, self.k))
         row = Buffers.empty(self.k, self.rows.width)
         unrolled = (0,) * (3 if weights.shape[1] == 3 else 1)
-        return update_rows(rows, self.field, around, BETA, by_gradient, row, weights, unrolled), weights
+        return update_rows(
+            rows, self.field, around, BETA, by_gradient, row, weights, unrolled
+        ), weights
 
     def in_order(self):
         """Each row as the kernel takes it, and its voxels."""

@@ -89,7 +89,7 @@ def test_the_preview_ends_on_the_newest_request(viewer, widget, qtbot):
         widget.preview.sliders["k"].value = stop
     widget.preview.sliders["weight"].value = 24
     viewer.dims.set_current_step(0, 12)
-    qtbot.waitUntil(lambda: not widget.preview.runner.busy, timeout=60_000)
+    qtbot.waitUntil(lambda: not widget.preview.busy, timeout=60_000)
     expected = np.zeros_like(head().labels)
     expected[12] = nenomimo.segment(head().image[12], model="wscfmm", k=5, weight=1).labels
     np.testing.assert_array_equal(viewer.layers["preview"].data, expected)

@@ -1,11 +1,10 @@
 """Refuse, before allocating, what is past the size limit or cannot fit in memory."""
 
 import math
+import mmap
 import re
 from contextlib import suppress
 from pathlib import Path
-
-import numpy as np
 
 from nenomimo.core.errors import InputError, size_text
 
@@ -35,9 +34,10 @@ def check_memory(need: float, task: str, advice: str) -> None:
     """Refuse a task that needs more bytes than can be had."""
     if need < _SMALL:
         return
-    with suppress(MemoryError):
+    with suppress(OSError):
         if need <= _free_on_linux():
-            np.empty(int(need), np.uint8)  # it touches no page, but meets the process's own limits
+            # This touches no page, but meets the process's own limits.
+            mmap.mmap(-1, int(need), access=mmap.ACCESS_COPY).close()
             return
     raise InputError(
         f"{task} needs about {need / 1e9:.1f} GB of memory, more than is free: {advice}."

@@ -5,7 +5,7 @@ a Gaussian. Points are (C, n), in standardised units.
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -51,8 +51,7 @@ class Tissues:
     @cached_property
     def fractions(self) -> Array:
         """How much of each class is in each state (S, K)."""
-        pure, way = np.eye(len(self.means)), (np.arange(STEPS)[:, np.newaxis] + 0.5) / STEPS
-        return np.vstack([pure, *((1 - way) * pure[a] + way * pure[b] for a, b in self.pairs)])
+        return _fractions(len(self.means), tuple(map(tuple, self.pairs.tolist())))
 
     @property
     def sides(self) -> Array:
@@ -65,7 +64,7 @@ class Tissues:
         means, reach = self.means[:, 0], 2 * np.sqrt(self.covariances[:, 0, 0])
         return float((means - reach)[means.argmin()]), float((means + reach)[means.argmax()])
 
-    @property
+    @cached_property
     def groups(self) -> Array:
         """The weight that each state shares in."""
         k = len(self.means)
@@ -76,7 +75,8 @@ class Tissues:
         """The mean (S, C), covariance (S, C, C) and weight (S,) of each state."""
         k, groups = len(self.means), self.groups
         covariances = np.einsum("sk,kab->sab", self.fractions, self.covariances)
-        strides = np.repeat(np.diff(self.means[self.pairs], axis=1), STEPS, axis=0) / STEPS
+        ends = self.means[self.pairs]
+        strides = (ends[:, 1:] - ends[:, :1]).repeat(STEPS, axis=0) / STEPS
         covariances[k:] += strides.transpose(0, 2, 1) * strides / 6  # so the steps run together
         weights = self.weights[groups] / np.where(groups < k, 1, STEPS)
         return self.fractions @ self.means, covariances, weights
@@ -85,7 +85,7 @@ class Tissues:
     def coefficients(self) -> Array:
         """The log of each state's weighted density, as multiples (S, F) of `features`."""
         means, covariances, weights = self.states
-        precisions, (a, b) = np.linalg.inv(covariances), np.triu_indices(means.shape[1])
+        precisions, (a, b) = np.linalg.inv(covariances), _products(means.shape[1])
         linear = np.einsum("sab,sb->sa", precisions, means)
         spread = np.linalg.slogdet(2 * np.pi * covariances)[1] + (linear * means).sum(axis=1)
         quadratic = -precisions[:, a, b] * np.where(a == b, 0.5, 1)
@@ -112,7 +112,7 @@ class Tissues:
             normal + np.diag(hold), fractions.T * trust @ sums + (held.T * hold).T
         )
 
-        a, b = np.triu_indices(c)
+        a, b = _products(c)
         scatter = np.empty((k, c, c))
         scatter[:, a, b] = scatter[:, b, a] = (
             moments[:k, 1 + c :]
@@ -122,7 +122,7 @@ class Tissues:
         )
         prior = _SHARED * total * scatter.sum(axis=0) / (sizes[:k].sum() + 1e-9)
         covariances = (scatter + prior) / (sizes[:k] + _SHARED * total)[:, np.newaxis, np.newaxis]
-        apart = (squareform(pdist(means)) + np.diag(np.full(k, np.inf))).min(axis=1)
+        apart = np.sqrt(np.sort(((means[:, np.newaxis] - means) ** 2).sum(axis=2))[:, 1])
         covariances += np.multiply.outer(np.maximum(_FLOOR * apart, 0.01) ** 2, np.eye(c))
         weights = np.bincount(self.groups, sizes) / total + 1e-6
         return replace(self, means=means, covariances=covariances, weights=weights / weights.sum())
@@ -135,9 +135,18 @@ class Tissues:
         )
 
 
+_products = cache(np.triu_indices)  # the pairs of contrasts that `features` multiplies
+
+
+@cache
+def _fractions(k: int, pairs: tuple[tuple[int, int], ...]) -> Array:
+    pure, way = np.eye(k), (np.arange(STEPS)[:, np.newaxis] + 0.5) / STEPS
+    return np.vstack([pure, *((1 - way) * pure[a] + way * pure[b] for a, b in pairs)])
+
+
 def features(points: Array) -> Array:
     """1, each contrast, and each product of two (F, n)."""
-    a, b = np.triu_indices(len(points))
+    a, b = _products(len(points))
     return np.vstack([np.ones(points.shape[1]), points, points[a] * points[b]])
 
 

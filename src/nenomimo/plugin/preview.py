@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from magicgui import widgets
+from qtpy.QtCore import QTimer
 
 from nenomimo.core.jit import Array
 from nenomimo.core.settings import SPECS
@@ -25,6 +26,8 @@ _STOPS: dict[str, Any] = {
     "smoothing": np.linspace(0, 4, 17),
 }
 
+_ITERATIONS = 48
+
 
 class Preview:
     """One fit runs at a time, and of the requests made meanwhile only the newest follows it."""
@@ -33,6 +36,8 @@ class Preview:
         self._dock, self._inputs, self._form = dock, inputs, form
         self.overlay, self.runner = Overlay(dock.viewer), Runner(dock.runner.say)
         self._stale = False
+        self._soon = QTimer(dock, singleShot=True, interval=0)  # one drag may change two fields
+        self._soon.timeout.connect(self._start)
         self._drawn: Any = ...  # the part of the layer that holds labels
         tooltip = "Segment the slice in view as you change settings. Run keeps a result."
         self.switch = widgets.CheckBox(text="live preview", tooltip=tooltip)
@@ -45,6 +50,11 @@ class Preview:
             dock.listen(getattr(dock.viewer.dims.events, event), self.request)
         dock.listen(dock.viewer.layers.events.removed, self._on_removal)
         self.request()
+
+    @property
+    def busy(self) -> bool:
+        """Whether the preview is behind the form or the view."""
+        return self._soon.isActive() or self.runner.busy
 
     def _slider(self, name: str) -> widgets.Slider:
         spec = SPECS[name]
@@ -72,9 +82,13 @@ class Preview:
             self.runner.stop()
             self.overlay.close()
             return
-        self._stale = self.runner.busy
-        if self._stale:
+        self._stale = True
+        self._soon.start()
+
+    def _start(self) -> None:
+        if self.runner.busy or not self.switch.value:
             return
+        self._stale = False
         with self._dock.explaining():
             settings = self._form.settings
             for name, slider in self.sliders.items():
@@ -83,6 +97,8 @@ class Preview:
                     slider.value = np.abs(_STOPS[name] - np.min(getattr(settings, name))).argmin()
             # One K, at the posterior's mode: a range or a sampler would take too long to drag.
             quick = replace(settings, k=(settings.k[0],) * 2, fit="em")
+            if quick.row.adaptive:
+                quick = replace(quick, max_iterations=min(quick.max_iterations, _ITERATIONS))
             job = replace(self._inputs.job(quick, SLICE), seeds=None)
             self.runner.start(
                 job.steps(), lambda made: self._show(job, made[1]), failed=self._failed, quiet=True

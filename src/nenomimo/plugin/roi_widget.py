@@ -44,6 +44,10 @@ SHORTCUTS = {
 }
 
 
+def _unchanged(_: Session, prompts: Prompts) -> Prompts:
+    return prompts
+
+
 class Request(NamedTuple):
     """A change of the prompts, waiting for its turn."""
 
@@ -166,7 +170,7 @@ class RoiWidget(Dock):
                     raise InputError("Prompts are given on slices: switch the viewer to 2D.")
                 self._current_session()
                 self._arm(tool)
-                self._ask("", lambda _, prompts: prompts)  # get ready while the user aims
+                self._ask("", _unchanged)  # get ready while the user aims
 
     def _arm(self, tool: str | None) -> None:
         self._tool = tool
@@ -192,7 +196,7 @@ class RoiWidget(Dock):
 
     def accept(self) -> None:
         """Write the outline into the target, once the prompts given so far are in it."""
-        self._ask("accept", lambda _, prompts: prompts)
+        self._ask("accept", _unchanged)
 
     def add_images(self) -> None:
         """Add the image inside the outline, and the image outside it."""
@@ -215,7 +219,7 @@ class RoiWidget(Dock):
 
     def _on_inputs(self) -> None:
         if self.image.value is not None and not self.prompts.empty:
-            self._ask("", lambda _, prompts: prompts)
+            self._ask("", _unchanged)
 
     def _on_grow(self, distance: float) -> None:
         if self._waiting and self._waiting[-1].kind == "grow":
@@ -329,6 +333,10 @@ class RoiWidget(Dock):
             name = f"{source.name} regions"
             self.target.value = self.viewer.add_labels(data, name=name, **source.layer_arguments())
             self._arm(tool)
+            self.label.value = label
+            # Making the layer held the viewer up for long enough, so the writing waits a turn.
+            self._waiting.appendleft(Request("accept", _unchanged))
+            return
         target = self.target.value
         taken = write_region(target, self._part(source, target), roi.mask, label)
         kept = f" {taken:,} voxels kept their other labels." if taken else ""

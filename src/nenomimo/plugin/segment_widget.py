@@ -35,17 +35,16 @@ class Shown:
     job: Job
     result: Segmentation
     layer: Labels
-    painted: bool = False
+    edited: bool = False
 
     def on_paint(self, _: Any) -> None:
         """Note that the layer has a history of undo, which new data would corrupt."""
-        self.painted = True
+        self.edited = True
 
     @property
     def untouched(self) -> bool:
         """Whether the layer holds nothing of the user's."""
-        same = np.array_equal(self.layer.data, self.job.source.layer_data(self.result.labels))
-        return same and not self.painted and names_of(self.layer) == self.job.names
+        return not self.edited and names_of(self.layer) == self.job.names
 
 
 class SegmentWidget(Dock):
@@ -128,6 +127,9 @@ class SegmentWidget(Dock):
 
         def steps() -> Steps[tuple[Segmentation, Array]]:
             result = yield from shown.result.with_k_steps(k)
+            made = shown.job.source.layer_data(shown.result.labels)
+            if not np.array_equal(shown.layer.data, made):  # by a script, which paints nothing
+                shown.edited = True
             return result, shown.job.source.layer_data(result.labels)
 
         self.runner.start(steps(), partial(self._show, shown.job, time.perf_counter(), shown))
