@@ -223,3 +223,14 @@ def test_closing_the_dock_keeps_the_outline_and_frees_the_keys(viewer, widget, p
     np.testing.assert_array_equal(viewer.layers[-1].data, mask)
     assert viewer.layers[-1].editable
     assert not viewer.keymap
+
+
+def test_prompts_do_not_follow_to_the_next_patient(viewer, image, widget, press):
+    press("Find")
+    mask = widget.roi.mask
+    viewer.add_image(
+        image.data[..., ::-1], scale=image.scale, translate=image.translate, units="mm"
+    )
+    viewer.layers.remove(image)
+    assert widget.prompts.empty
+    np.testing.assert_array_equal(viewer.layers["outline, not accepted"].data, mask)

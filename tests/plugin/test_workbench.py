@@ -135,7 +135,11 @@ def test_name_merge_export_save_and_reopen(viewer, widget, run, open_scan, choos
     layer.undo()
     np.testing.assert_array_equal(layer.data, before)
 
-    layer.save(str(tmp_path / "labels.nii.gz"))
+    choose(tmp_path / "scan.nii")
+    widget.labels_button.native.click()
+    assert "is an open scan" in widget.runner.status
+    choose(tmp_path / "labels.nii.gz")
+    widget.labels_button.native.click()
     again = open_scan(tmp_path / "labels.nii.gz")
     assert names_of(again) == {2: "=grey <b>"}
     assert again.metadata["nenomimo_settings"] == layer.metadata["nenomimo_settings"]

@@ -16,6 +16,7 @@ from dask.system import CPU_COUNT
 from nenomimo.batch.jobs import Job, Recipe
 from nenomimo.batch.receipts import Receipt
 from nenomimo.core.errors import InputError
+from nenomimo.startup import spare_the_collector
 
 Done = Callable[[Job, Receipt], object]
 _DIED = "Its worker died, most likely for lack of memory."
@@ -55,7 +56,7 @@ def run_here(jobs: Sequence[Job], recipe: Recipe, done: Done, workers: int | Non
                 scheduler="processes",
                 num_workers=count,
                 chunksize=1,
-                initializer=_follow_parent,
+                initializer=_start_worker,
             )
     except BrokenProcessPool:
         # One death takes the pool with it. Those that were under way get a pool each.
@@ -94,8 +95,9 @@ def run_on_cluster(jobs: Sequence[Job], recipe: Recipe, done: Done, address: str
             done(job, receipt)
 
 
-def _follow_parent() -> None:
+def _start_worker() -> None:
     """Let a worker end when the command is killed, which the pool itself would outlive."""
+    spare_the_collector()
 
     def watch() -> None:
         if parent := multiprocessing.parent_process():

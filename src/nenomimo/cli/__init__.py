@@ -1,13 +1,12 @@
 """The `nenomimo` command. Parsing imports nothing heavy, so that --help is instant."""
 
-import atexit
-import gc
 import sys
 from collections.abc import Sequence
 from importlib import import_module
 
 from nenomimo.cli.arguments import parser
 from nenomimo.core.errors import OUT_OF_MEMORY, InputError
+from nenomimo.startup import spare_the_collector
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -26,7 +25,6 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def script() -> int:
-    """`main` for a process of its own, which need not comb through numba's objects as it goes."""
-    gc.set_threshold(50_000)
-    atexit.register(gc.freeze)
+    """`main`, for a process of its own."""
+    spare_the_collector()
     return main()

@@ -15,7 +15,8 @@ from nenomimo.plugin.dock import PREVIEW, Dock, button
 from nenomimo.plugin.form import row
 from nenomimo.plugin.geometry import full_data, shown_grid
 from nenomimo.plugin.labels import names_of, relabel
-from nenomimo.plugin.tables import Table, ask_path
+from nenomimo.plugin.saving import ask_path
+from nenomimo.plugin.tables import Table
 
 _MOST_ROWS = 1000
 

@@ -15,8 +15,9 @@ from nenomimo.core.work import Progress, Steps
 from nenomimo.io.text import write_table
 from nenomimo.plugin.dock import Dock, button
 from nenomimo.plugin.form import column, row
+from nenomimo.plugin.saving import ask_path
 from nenomimo.plugin.source import Source
-from nenomimo.plugin.tables import Table, ask_path
+from nenomimo.plugin.tables import Table
 
 _KINDS = {"index": [1, 2, 3], "name": ["only in the labels", "only in the truth", "different"]}
 _COLOURS = {None: "transparent", 1: "#d55e00", 2: "#56b4e9", 3: "#ff40ff"}

@@ -23,6 +23,7 @@ from nenomimo.plugin.geometry import overlaps
 from nenomimo.plugin.roi_canvas import Canvas, Gesture
 from nenomimo.plugin.roi_output import free_label, split_image, write_region
 from nenomimo.plugin.roi_session import Prompts, Session
+from nenomimo.plugin.saving import save_labels
 from nenomimo.plugin.source import Part, Source
 
 Change = Callable[[Session, Prompts], Prompts]
@@ -64,6 +65,7 @@ class RoiWidget(Dock):
         self.canvas = Canvas(self.viewer, self.on_gesture)
         self.buttons: dict[str, widgets.PushButton] = {}
         self._session: Session | None = None
+        self._lead: Image | None = None
         self._history = [("", Prompts())]
         self._waiting: deque[Request] = deque()
         self._tool: str | None = None
@@ -93,6 +95,9 @@ class RoiWidget(Dock):
             "Brightest", "The paper's rule: take the brightest class.", self.pick_brightest
         )
         self._button("Undo", "Take back the last prompt.", self.undo)
+        self._button(
+            "Add ROI images", "Add the image inside and outside as layers.", self.add_images
+        )
         self._button("Clear", "Start this object again.", self.clear)
         for name, (_, tooltip) in _TOOLS.items():
             self._button(name, tooltip, partial(self._toggle, name)).native.setCheckable(True)
@@ -117,7 +122,7 @@ class RoiWidget(Dock):
             self._row("Find", "Box", "Inside", "Outside"),
             column(self.depth, self.grow),
             folded("Pick from a segmentation", self._picking),
-            self._row("Undo", "Clear"),
+            self._row("Undo", "Clear", "Add ROI images"),
             *self.runner.widgets,
         )
 
@@ -129,9 +134,11 @@ class RoiWidget(Dock):
             "Accept", "Write the outline, keep other labels, and start the next.", self.accept
         )
         self._button(
-            "Add ROI images", "Add the image inside and outside as layers.", self.add_images
+            "Save labels...",
+            "Save that layer on the scan's grid.",
+            lambda: save_labels(self, self.target.value),
         )
-        self.add(column(self.target, self.label), self._row("Accept", "Add ROI images"))
+        self.add(column(self.target, self.label), self._row("Accept", "Save labels..."))
 
     def _button(self, name: str, tooltip: str, action: Callable[[], object]) -> widgets.PushButton:
         key = f" ({SHORTCUTS[name]})" if name in SHORTCUTS else ""
@@ -150,16 +157,12 @@ class RoiWidget(Dock):
         return self._history[-1][1]
 
     def shut_down(self) -> None:
-        """Give back the mouse and the keys. An outline that was not accepted stays in view."""
+        """Give back the mouse and the keys."""
         super().shut_down()
-        self._waiting.clear()
-        self.use(None)
+        self._let_go()
         for key in SHORTCUTS.values():
             self.viewer.bind_key(key, None, overwrite=True)
-        if self.roi is None:
-            self.canvas.close()
-        else:
-            self.canvas.hand_over()
+        self.canvas.close()
 
     def use(self, tool: str | None) -> None:
         """Choose what the mouse does. None gives it back to napari."""
@@ -218,7 +221,9 @@ class RoiWidget(Dock):
         self.canvas.draw()
 
     def _on_inputs(self) -> None:
-        if self.image.value is not None and not self.prompts.empty:
+        if self._lead is not None and self._lead not in self.viewer.layers:
+            self._let_go()  # the next scan may share its grid, and be another patient's
+        elif self.roi is not None:
             self._ask("", _unchanged)
 
     def _on_grow(self, distance: float) -> None:
@@ -261,17 +266,24 @@ class RoiWidget(Dock):
         mask = None if self.mask.value is None else self._part(source, self.mask.value)
         session = Session(source, [self._part(source, x) for x in layers], mask, self.strip.value)
         if canvas.layer is not None and not overlaps(canvas.layer, image):
-            self.runner.stop()
-            self._waiting.clear()
-            if self.roi is not None:
-                canvas.hand_over()
+            self._let_go()
             canvas.close()
-            self._start_next()
+        self._lead = image
         if not canvas.open:
             canvas.place(source)
         if self._session is None or not session.same_as(self._session):
             self._session = session
         return self._session
+
+    def _let_go(self) -> None:
+        """Leave the present scan. An outline that was not accepted stays in view."""
+        self.runner.stop()
+        self._waiting.clear()
+        if self.roi is not None:
+            self.canvas.hand_over()
+        self._lead = self._session = None
+        self._arm(None)
+        self._start_next()
 
     def _ask(self, kind: str, change: Change) -> None:
         with self.explaining():

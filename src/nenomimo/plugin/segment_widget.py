@@ -24,8 +24,8 @@ from nenomimo.plugin.form import SettingsForm, column, folded, row
 from nenomimo.plugin.labels import LABEL_STYLE, features_of, metadata_of, names_of
 from nenomimo.plugin.maps import MAPS, Made, map_steps
 from nenomimo.plugin.preview import Preview
+from nenomimo.plugin.saving import ask_path, save_labels
 from nenomimo.plugin.segment_inputs import EACH_FRAME, EACH_SLICE, EXTENTS, VOLUME, Inputs, Job
-from nenomimo.plugin.tables import ask_path
 
 
 @dataclass
@@ -59,6 +59,11 @@ class SegmentWidget(Dock):
             choices=EXTENTS, label="run on", tooltip="The part of the scan to segment."
         )
         self.run_button = button("Run", "Segment into a new Labels layer.", self.run)
+        self.labels_button = button(
+            "Save labels...",
+            "Save the Labels layer last selected, on its scan's grid.",
+            lambda: save_labels(self, self.classes.layer),
+        )
         self.preview = Preview(self, self.inputs, self.form)
         self.save_button = button(
             "Save settings...", "Keep them, for the command line too.", self.save_settings
@@ -71,7 +76,7 @@ class SegmentWidget(Dock):
         self.add(
             column(inputs.image, inputs.contrasts.row, inputs.mask, self.extent, *self.form.common),
             folded("More settings", self._more),
-            row(self.run_button, self.preview.switch),
+            row(self.run_button, self.labels_button, self.preview.switch),
             self.preview.widget,
             *self.runner.widgets,
         )

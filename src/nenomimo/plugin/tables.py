@@ -1,11 +1,10 @@
-"""Tables in a dock, and the dialogs that save and load."""
+"""Tables in a dock."""
 
 from collections.abc import Collection
-from pathlib import Path
 from typing import Any
 
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QAbstractItemView, QFileDialog, QTableWidget, QTableWidgetItem, QWidget
+from qtpy.QtWidgets import QAbstractItemView, QTableWidget, QTableWidgetItem
 
 
 class Table(QTableWidget):
@@ -35,11 +34,3 @@ class Table(QTableWidget):
                 self.setItem(y, x, item)
         self.blockSignals(False)
         self.resizeColumnsToContents()
-
-
-def ask_path(parent: QWidget, title: str, suffix: str) -> Path | None:
-    """Where to save. The dialog adds the suffix before it asks about replacing a file."""
-    dialog = QFileDialog(parent, title, "", f"*.{suffix}")
-    dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
-    dialog.setDefaultSuffix(suffix)
-    return Path(dialog.selectedFiles()[0]) if dialog.exec() else None
