@@ -34,7 +34,7 @@ class Dock(QScrollArea):
         self.setWidgetResizable(True)
         self.setFrameShape(QFrame.Shape.NoFrame)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self.setMinimumWidth(330)
+        self.setMinimumSize(330, 190)
         self._subscriptions: list[tuple[Any, Callable[..., Any]]] = []
         for name in ("inserted", "removed", "renamed"):
             self.listen(getattr(viewer.layers.events, name), self.refresh_choices)

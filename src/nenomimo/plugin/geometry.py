@@ -18,11 +18,18 @@ from nenomimo.io.files import read
 from nenomimo.io.formats import format_of, is_dicom
 
 GRID = "nenomimo_grid"  # the key in a layer's metadata of its file's geometry
+PATH = "nenomimo_path"  # and of the file itself, where napari does not note it
 
 
 def full_data(layer: Layer) -> Any:
     """A layer's array at full resolution, still lazy if it was."""
     return layer.data[0] if layer.multiscale else layer.data
+
+
+def path_of(layer: Layer) -> Path | None:
+    """The file that a layer was read from."""
+    path = layer.source.path or layer.metadata.get(PATH)
+    return Path(path).resolve() if path else None
 
 
 def spatial_shape(layer: Layer) -> tuple[int, ...]:

@@ -15,7 +15,7 @@ from nenomimo.core.upright import Upright
 from nenomimo.core.volume import Volume
 from nenomimo.io.files import read
 from nenomimo.io.formats import DICOM, READ_SUFFIXES, format_of, stem
-from nenomimo.plugin.geometry import GRID
+from nenomimo.plugin.geometry import GRID, PATH
 from nenomimo.plugin.labels import LABEL_STYLE, features_of, metadata_of
 
 LayerData = tuple[Any, ...]
@@ -67,7 +67,7 @@ def _read_layers(given: str | list[str]) -> list[LayerData]:
 
 def _layers_in(path: Path) -> list[LayerData]:
     try:
-        return layers_of(read(path))
+        volume = read(path)
     except SeveralSeries as error:
         if not _in_event_loop():
             raise
@@ -75,10 +75,15 @@ def _layers_in(path: Path) -> list[LayerData]:
 
         numbers = {f"{number}: {text}": number for number, text in error.choices.items()}
         text, chosen = QInputDialog.getItem(None, "Open DICOM", "Series:", [*numbers], 0, False)
-    if not chosen:
-        return []
-    volume = read(path, series=numbers[text])
-    return layers_of(replace(volume, name=f"{volume.name} series {numbers[text]}"))
+        if not chosen:
+            return []
+        volume = replace(
+            read(path, series=numbers[text]), name=f"{path.name} series {numbers[text]}"
+        )
+    layers = layers_of(volume)
+    for _, arguments, _ in layers:
+        arguments["metadata"][PATH] = str(path)
+    return layers
 
 
 def _in_event_loop() -> bool:

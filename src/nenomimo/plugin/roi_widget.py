@@ -101,10 +101,11 @@ class RoiWidget(Dock):
         self._button("Clear", "Start this object again.", self.clear)
         for name, (_, tooltip) in _TOOLS.items():
             self._button(name, tooltip, partial(self._toggle, name)).native.setCheckable(True)
-        self.depth = widgets.SpinBox(
-            value=0, min=0, max=500, label="box depth", tooltip="In mm, around the slice."
+        self.depth = widgets.FloatSpinBox(
+            value=0, min=0, max=500, step=5, label="box depth", tooltip="In mm, around the slice."
         )
         self.depth.native.setSpecialValueText("automatic")
+        self.depth.native.setDecimals(0)
         tooltip = "Move the outline outwards or inwards, in mm."
         self.grow = widgets.FloatSlider(
             value=0,

@@ -67,40 +67,44 @@ class Runner:
             if worker is self._worker:
                 self.say(text)
 
-        def work() -> Steps[Any]:
+        def work() -> Steps[tuple[Any, Exception | None]]:
+            """Errors are returned: napari's own handling of them breaks under PySide6."""
             with closing(steps), announcing_compilation(ensure_main_thread(announce)):
                 try:
-                    return (yield from steps)
-                except InputError as error:
-                    return error
+                    return (yield from steps), None
                 except MemoryError:
-                    return InputError(OUT_OF_MEMORY)
+                    return None, InputError(OUT_OF_MEMORY)
+                except Exception as error:
+                    return None, error
 
         patience = time.monotonic() + 0.3
-        worker = self._worker = create_worker(work, _ignore_errors=True)
+        worker = self._worker = create_worker(work)
 
         def report(progress: Progress) -> None:
             if worker is self._worker and (not quiet or time.monotonic() > patience):
                 self._bar.value = round(100 * min(max(progress.fraction, 0), 1))
                 self.say(f"{progress.stage}...")
 
-        def finish(outcome: Any) -> None:
+        def finish(outcome: tuple[Any, Exception | None]) -> None:
             if worker is not self._worker:
                 return
             self.stop()
-            if isinstance(outcome, InputError):
-                self.say(str(outcome))
-                failed()
-            elif isinstance(outcome, Exception):
-                self.say(f"Something went wrong, and nothing was changed: {outcome!r}")
-                failed()
-                raise outcome
-            else:
-                done(outcome)
+            result, error = outcome
+            if error is None:
+                done(result)
+                return
+            expected = isinstance(error, InputError)
+            self.say(
+                str(error)
+                if expected
+                else f"Something went wrong, and nothing was changed: {error!r}"
+            )
+            failed()
+            if not expected:
+                raise error
 
         worker.yielded.connect(report)
         worker.returned.connect(finish)
-        worker.errored.connect(finish)
         worker.aborted.connect(steps.close)
         self._bar.value, self._progress.visible = 0, not quiet
         worker.start()

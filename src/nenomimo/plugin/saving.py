@@ -8,7 +8,7 @@ from qtpy.QtWidgets import QFileDialog, QWidget
 
 from nenomimo.core.errors import InputError
 from nenomimo.plugin.dock import Dock
-from nenomimo.plugin.geometry import overlaps
+from nenomimo.plugin.geometry import overlaps, path_of
 from nenomimo.plugin.writer import write_layer
 
 _LABEL_SUFFIXES = ("nii.gz", "nii", "seg.nrrd", "nrrd", "tif")
@@ -28,7 +28,7 @@ def save_labels(dock: Dock, layer: Labels | None) -> None:
     with dock.explaining():
         if layer is None:
             raise InputError("There are no labels to save yet.")
-        scans = (x.source.path for x in dock.layers(Image) if x.source.path and overlaps(layer, x))
+        scans = filter(None, (path_of(x) for x in dock.layers(Image) if overlaps(layer, x)))
         name = re.sub(r"[^\w-]+", "_", layer.name) + ".nii.gz"
         start = str(Path(next(scans, "")).parent / name)
         if path := ask_path(dock, f"Save {layer.name}", *_LABEL_SUFFIXES, start=start):

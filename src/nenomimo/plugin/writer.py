@@ -9,7 +9,7 @@ from napari.layers import Image, Labels, Layer
 
 from nenomimo.core.errors import InputError
 from nenomimo.io.files import write
-from nenomimo.plugin.geometry import full_data, view_for_saving
+from nenomimo.plugin.geometry import full_data, path_of, view_for_saving
 from nenomimo.plugin.labels import record_of
 
 
@@ -28,8 +28,8 @@ def write_layer(path: Path, layer: Layer) -> None:
     labels, viewer = isinstance(layer, Labels), napari.current_viewer()
     if getattr(layer, "rgb", False):
         raise InputError(f"'{layer.name}' is in colour: save it with napari's own writer.")
-    scans = [x.source.path for x in (viewer.layers if viewer else ()) if isinstance(x, Image)]
-    if labels and path.resolve() in [Path(scan).resolve() for scan in scans if scan]:
+    scans = [path_of(x) for x in (viewer.layers if viewer else ()) if isinstance(x, Image)]
+    if labels and path.resolve() in scans:
         raise InputError(f"{path.name} is an open scan: save the labels under another name.")
     view, data = view_for_saving(layer), np.asarray(full_data(layer))
     data = view.restore(data.reshape(data.shape[:-3] + view.shape))
