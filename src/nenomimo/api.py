@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from nenomimo.core.result import Segmentation
-from nenomimo.core.segmentation import segment_steps
+from nenomimo.core.segmentation import segment as segment_in_memory
 from nenomimo.core.settings import Settings
 from nenomimo.core.volume import Image, Volume
-from nenomimo.core.work import drain
 
 if TYPE_CHECKING:
     from nenomimo.chunked.segmentation import LazySegmentation
@@ -38,4 +37,4 @@ def segment(
 
         if (result := segment_chunks(image, mask, spacing, chosen)) is not None:
             return result
-    return drain(segment_steps(image, chosen, mask=mask, seeds=seeds, spacing=spacing))
+    return segment_in_memory(image, mask=mask, seeds=seeds, spacing=spacing, **settings)

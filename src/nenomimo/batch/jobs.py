@@ -89,7 +89,8 @@ def _search(top: Path, pattern: str, output: Path) -> Iterator[Path]:
     kinds = {path: format_of(path) for path in entries if not path.is_dir()}
     if any(kind is DICOM and path.name != "DICOMDIR" for path, kind in kinds.items()):
         yield from [top] if fnmatch(top.name, pattern) else []
-        return
+        # Pictures beside DICOM files are a viewer's thumbnails.
+        kinds = {path: kind for path, kind in kinds.items() if kind and kind.module != "picture"}
     halves = {other for path in kinds if ".hdr" in path.name.lower() for other in companions(path)}
     for path in entries:
         if path.is_dir():
@@ -100,6 +101,8 @@ def _search(top: Path, pattern: str, output: Path) -> Iterator[Path]:
             ):
                 yield from _search(path, pattern, output)
         elif (
-            kinds[path] not in (None, DICOM) and path not in halves and fnmatch(path.name, pattern)
+            kinds.get(path) not in (None, DICOM)
+            and path not in halves
+            and fnmatch(path.name, pattern)
         ):
             yield path

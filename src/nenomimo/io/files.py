@@ -61,9 +61,9 @@ def write(
 ) -> None:
     """Write an array or a result on the grid of `like`. An old file stays until all is well.
 
-    Integer and boolean arrays are marked as labels, unless `labels` is False. An array with one
-    more axis in front, such as class probabilities, is written as frames. A segmentation brings
-    its record, which is stored in the header; or pass any `record`.
+    Unless `labels` says, booleans and integers from 0 up are marked as labels, but for the scan's
+    own data. An array with one more axis in front, such as class probabilities, is written as
+    frames. A segmentation brings its record, which is stored in the header; or pass any `record`.
     """
     path = Path(path).expanduser()
     module = writer_for(path)
@@ -73,7 +73,8 @@ def write(
     if data.ndim < 2 or data.size == 0 or data.dtype.kind not in "biuf":
         raise InputError(f"Cannot write {path.name}: that is not an image of real numbers.")
     if labels is None:
-        labels = data.dtype.kind in "biu"
+        the_scan = isinstance(like, Volume) and data is like.data and not like.is_labels
+        labels = bool(data.dtype.kind in "biu" and not the_scan and data.min() >= 0)
     if labels:
         data = whole_numbers(data, "the array")
     elif data.dtype.kind == "b" or data.dtype == np.float16:

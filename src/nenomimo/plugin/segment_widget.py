@@ -53,7 +53,7 @@ class SegmentWidget(Dock):
     def __init__(self, napari_viewer: "napari.Viewer") -> None:
         super().__init__(napari_viewer)
         self._shown: Shown | None = None
-        self._loaded_names: dict[int, str] = {}
+        self._loaded = Record()
         self.inputs, self.form = Inputs(self), SettingsForm()
         self.extent = widgets.ComboBox(
             choices=EXTENTS, label="run on", tooltip="The part of the scan to segment."
@@ -121,7 +121,8 @@ class SegmentWidget(Dock):
         """Start a segmentation with what the form says."""
         with self.explaining():
             job = self.inputs.job(self.form.settings, self.extent.value)
-            job = replace(job, names=job.names or self._loaded_names)
+            if job.settings == self._loaded.settings and not job.names:
+                job = replace(job, names=self._loaded.names)
             self.preview.switch.value = False
             self.runner.start(job.steps(), partial(self._show, job, time.perf_counter(), None))
 
@@ -169,7 +170,7 @@ class SegmentWidget(Dock):
                 record = load_record(path)
                 self.form.settings = record.settings or self.form.settings
                 self.extent.value = {None: VOLUME, FRAMES: EACH_FRAME}.get(record.each, EACH_SLICE)  # type: ignore[arg-type]
-                self._loaded_names = record.names
+                self._loaded = replace(record, settings=self.form.settings)
                 self.runner.say(f"Loaded {path}")
 
     def _show(
