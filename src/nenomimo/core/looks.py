@@ -50,7 +50,8 @@ class Looks:
         """One contrast, with most of the scan from 0 to 1, and 0 outside the mask."""
         low, span = self._ranges[channel]
         values = self._channels[channel][box]
-        scaled = (values - (low if values.itemsize > 4 else np.float32(low))) / np.float32(span)
+        precise = np.float64 if values.itemsize > 4 else np.float32
+        scaled = (values - precise(low)) / precise(span)
         return np.where(self.mask[box], np.clip(scaled, -1, 3), 0).astype(np.float32, copy=False)
 
     def on(self, box: Box) -> Array:
