@@ -11,7 +11,6 @@ from nenomimo.colours import CLASS_COLOURS
 from nenomimo.core.errors import InputError
 from nenomimo.core.jit import Array
 from nenomimo.core.record import Record
-from nenomimo.core.regions import bounding_box, corner
 
 SETTINGS, RECORD = "nenomimo_settings", "nenomimo_record"  # keys in a layer's metadata
 LABEL_STYLE = {"colormap": CyclicLabelColormap(colors=CLASS_COLOURS), "opacity": 0.5}
@@ -48,16 +47,15 @@ def record_of(layer: Layer) -> Record:
     return replace(layer.metadata.get(RECORD) or Record(), names=names_of(layer))
 
 
-def relabel(layer: Labels, where: Array, label: int, frame: tuple[Any, ...] = ()) -> None:
-    """Give some voxels, of one frame if it is named, a label in one step of undo."""
+def relabel(layer: Labels, where: Array, label: int, start: tuple[Any, ...] = ()) -> None:
+    """Give some voxels a label in one step of undo. `start` is the index of `where`'s corner."""
     data = layer.data
     writable = getattr(getattr(data, "flags", None), "writeable", True)
     if layer.multiscale or hasattr(data, "dask") or not writable:
         raise InputError(f"'{layer.name}' cannot be edited: choose another layer.")
     if label > np.iinfo(data.dtype).max:
         raise InputError(f"'{layer.name}' holds {data.dtype}, which has no label {label}.")
-    if where.any():
-        box = bounding_box(where)
-        index = [at + start for at, start in zip(np.nonzero(where[box]), corner(box), strict=True)]
-        with layer.block_history():
-            layer.data_setitem((*(np.full(index[0].size, at) for at in frame), *index), label)
+    index = np.zeros((data.ndim, np.count_nonzero(where)), int)
+    index[-where.ndim :] = np.nonzero(where)
+    with layer.block_history():
+        layer.data_setitem(tuple(index + np.reshape(start or 0, (-1, 1))), label)

@@ -7,6 +7,7 @@ from napari.layers import Labels, Layer
 
 from nenomimo.core.errors import InputError
 from nenomimo.core.jit import Array
+from nenomimo.core.regions import bounding_box, corner
 from nenomimo.plugin.labels import relabel
 from nenomimo.plugin.source import Part
 
@@ -18,12 +19,13 @@ def free_label(target: Labels | None) -> int:
 
 def write_region(target: Labels, part: Part, mask: Array, label: int) -> int:
     """Label a region's free voxels in one step of undo. Returns how many had another label."""
-    present = part.load()
+    box = bounding_box(mask)
+    present, mask = part.load()[box], mask[box]
     free = mask & (present == 0)
     if not free.any():
         raise InputError(f"All of the outline has labels in '{target.name}': choose another layer.")
     taken = np.count_nonzero(present[mask & ~free] != label)
-    relabel(target, free, label, part.index[: -mask.ndim])
+    relabel(target, free, label, (*part.index[: -mask.ndim], *corner(box)))
     return int(taken)
 
 

@@ -303,7 +303,8 @@ class RoiWidget(Dock):
             with session.lock:
                 prompts = request.change(session, before)
                 roi = session.outline(prompts)
-                return prompts, roi, _describe(prompts, roi)
+                words = _describe(prompts, roi)
+                return prompts, roi if roi is not None and roi.mask.any() else None, words
 
         if request.kind in ("find", "pick"):
             self.runner.say("Looking...")
@@ -317,7 +318,7 @@ class RoiWidget(Dock):
             self._history[-1] = kind, prompts
         elif prompts is not self.prompts:
             self._history.append((kind, prompts))
-        self.roi = roi if roi is not None and roi.voxels else None
+        self.roi = roi
         self.canvas.show(prompts, self.roi)
         if kind == "find" and self.roi is not None:
             self.canvas.look_at(self.roi.mask)
