@@ -79,6 +79,16 @@ def test_beside_naparis_parallel_code_under_the_workqueue_layer():
     assert python("-c", script, NUMBA_THREADING_LAYER="workqueue") == "workqueue 3 3 3"
 
 
+def test_the_first_run_gives_the_same_bits_as_later_ones(tmp_path):
+    script = """if True:
+        import nenomimo
+        image = nenomimo.phantom((30, 40, 40), contrast="flair", tumour=True).image
+        for model in ("adaptive", "msnburr"):
+            print(nenomimo.segment(image, model=model, k=6).parameters["mode"].tobytes())"""
+    compiled, cached = (python("-c", script, NUMBA_CACHE_DIR=tmp_path) for _ in range(2))
+    assert compiled == cached
+
+
 def test_runs_at_once_give_their_own_labels():
     def run(model):
         return nenomimo.segment(head().image, model=model, k=(3, 4)).labels

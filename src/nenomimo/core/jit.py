@@ -18,13 +18,11 @@ F = TypeVar("F", bound=Callable[..., Any])
 _SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
 _STAMP = hashlib.sha256(_SOURCES + bytes(bool(numba.config.BOUNDSCHECK))).hexdigest()[:10]
 
-_OPTIONS = {
-    "nogil": True,
-    "error_model": "numpy",
-    # Enough for sums to vectorise, without the flags that make NaN look finite.
-    "fastmath": {"contract", "reassoc", "nsz"},
-    "no_cfunc_wrapper": True,
-}
+_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+# Looser arithmetic, without the flags that make NaN look finite. It is only for kernels whose
+# steps are compiled into them: a callee that is linked in may be optimised one way when fresh and
+# another when cached, and a Markov chain turns that last bit into other labels.
+_VOXEL_OPTIONS = {"_nrt": False, "fastmath": {"contract", "reassoc", "nsz"}}
 
 
 def kernel(function: F, **options: Any) -> F:
@@ -38,12 +36,13 @@ def kernel(function: F, **options: Any) -> F:
 
 def voxel_kernel(function: F) -> F:
     """A kernel that makes no arrays, and so need not count references, which triples its time."""
-    return kernel(function, _nrt=False)
+    return kernel(function, **_VOXEL_OPTIONS)
 
 
 def inline(function: F) -> F:
     """A step that only kernels call, and that is compiled into them."""
-    return numba.njit(no_cpython_wrapper=True, forceinline=True, _nrt=False, **_OPTIONS)(function)
+    options = _OPTIONS | _VOXEL_OPTIONS
+    return numba.njit(no_cpython_wrapper=True, forceinline=True, **options)(function)
 
 
 COMPILING = "Compiling for this processor. That takes some seconds, once after installing."
