@@ -42,7 +42,7 @@ contributions:
       display_name: Compare
   readers:
     - command: napari-nenomimo.read
-      filename_patterns: ["*.nii", "*.nii.gz", "*.nrrd", "*.nhdr", "*.img", "*.mgz", "*.mgh", "*.mnc", "*.dcm", "*.ima"]
+      filename_patterns: ["*.nii", "*.nii.gz", "*.nrrd", "*.nhdr", "*.hdr", "*.img", "*.mgz", "*.mgh", "*.mnc", "*.dcm", "*.ima"]
   writers:
     - command: napari-nenomimo.write_labels
       display_name: labels on the scan's grid

@@ -117,7 +117,7 @@ def test_a_dicom_folder_with_a_choice_of_series(viewer, tmp_path, monkeypatch):
     assert PATIENT not in repr([layer.name, vars(layer.metadata["nenomimo_grid"])])
 
 
-@pytest.mark.parametrize("name", ["a.png", "a.jpg", "a.tif", "a.hdr", ""])
+@pytest.mark.parametrize("name", ["a.png", "a.jpg", "a.tif", ""])
 def test_pictures_and_folders_get_no_prompt(viewer, tmp_path, name):
     def readers(name):
         found = PluginManager.instance().iter_compatible_readers([str(tmp_path / name)])

@@ -131,7 +131,7 @@ def test_clicks_scribbles_growth_and_undo(widget, press, mouse, wait, truth, cen
 def test_quick_clicks_are_all_obeyed_before_accept(viewer, image, widget, press, centre):
     press("Inside")
     points = [centre, (28, 20, 20), (28, 24, 38)]
-    for point in points:
+    for point in [points[0], (28, 1, 1), *points[1:]]:  # one of them misses the brain
         drag(viewer, image, point)
     press("Accept")
     assert all(widget.target.value.data[point] == 1 for point in points)
@@ -226,11 +226,13 @@ def test_closing_the_dock_keeps_the_outline_and_frees_the_keys(viewer, widget, p
 
 
 def test_prompts_do_not_follow_to_the_next_patient(viewer, image, widget, press):
-    press("Find")
+    for name in ("Find", "Accept", "Find"):
+        press(name)
     mask = widget.roi.mask
     viewer.add_image(
         image.data[..., ::-1], scale=image.scale, translate=image.translate, units="mm"
     )
     viewer.layers.remove(image)
     assert widget.prompts.empty
+    assert widget.target.value is None
     np.testing.assert_array_equal(viewer.layers["outline, not accepted"].data, mask)

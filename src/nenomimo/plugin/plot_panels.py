@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import napari
+import numpy as np
 from magicgui import widgets
 from matplotlib.figure import Figure
 from napari.utils.theme import get_theme
@@ -26,7 +27,8 @@ class PlotPanel(QWidget):
         self.canvas = FigureCanvasQTAgg(Figure(figsize=(3, 1.8)))
         self.canvas.setMinimumHeight(160)
         self.canvas.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
-        self.axes = self.canvas.figure.add_axes((0.19, 0.21, 0.77, 0.76))
+        self.axes = self.canvas.figure.add_subplot()
+        self.canvas.mpl_connect("resize_event", self._keep_margins)
         self.words = QLabel()
         self.words.setTextFormat(Qt.TextFormat.PlainText)
         self.words.setWordWrap(True)
@@ -55,6 +57,11 @@ class PlotPanel(QWidget):
     def plot(self, result: Segmentation, ink: str) -> str:
         """Draw on `axes`, and return the words to go with it."""
         raise NotImplementedError
+
+    def _keep_margins(self, _: Any) -> None:
+        """Room for the labels, in inches. A layout engine would slow every drawing."""
+        width, height = np.maximum(self.canvas.figure.get_size_inches(), 1)
+        self.canvas.figure.subplots_adjust(0.6 / width, 0.42 / height, 0.97, 0.97)
 
     def _draw(self) -> None:
         if not (self._stale and self.isVisible()):

@@ -282,7 +282,7 @@ class RoiWidget(Dock):
         self._waiting.clear()
         if self.roi is not None:
             self.canvas.hand_over()
-        self._lead = self._session = None
+        self._lead = self._session = self.target.value = None
         self._arm(None)
         self._start_next()
 
@@ -308,8 +308,9 @@ class RoiWidget(Dock):
 
         if request.kind in ("find", "pick"):
             self.runner.say("Looking...")
-        done = lambda outcome: self._show(request.kind, *outcome)  # noqa: E731
-        self.runner.start(steps(), done, failed=self._waiting.clear, quiet=True)
+        self.runner.start(
+            steps(), lambda made: self._show(request.kind, *made), failed=self._work, quiet=True
+        )
 
     def _show(self, kind: str, prompts: Prompts, roi: Roi | None, words: str) -> None:
         if kind == "undo" and len(self._history) > 1:
