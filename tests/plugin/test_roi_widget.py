@@ -70,10 +70,10 @@ def test_find_accept_and_undo_in_the_target(viewer, widget, press, truth, image)
     target = viewer.add_labels(
         earlier.copy(), scale=image.scale, translate=image.translate, units="mm"
     )
-    widget.target.value = target
+    widget.target.layer.value = target
     assert "kept their other labels" in press("Accept")
     np.testing.assert_array_equal(target.data, np.where(earlier, 4, 5 * mask))
-    assert (widget.roi, widget.label.value) == (None, 6)
+    assert (widget.roi, widget.target.label.value) == (None, 6)
     assert not widget.canvas.layer.data.any()
     target.undo()
     np.testing.assert_array_equal(target.data, earlier)
@@ -134,7 +134,7 @@ def test_quick_clicks_are_all_obeyed_before_accept(viewer, image, widget, press,
     for point in [points[0], (28, 1, 1), *points[1:]]:  # one of them misses the brain
         drag(viewer, image, point)
     press("Accept")
-    assert all(widget.target.value.data[point] == 1 for point in points)
+    assert all(widget.target.layer.value.data[point] == 1 for point in points)
     assert viewer.layers.selection.active is widget.canvas.layer
     assert widget.roi is None
 
@@ -201,7 +201,7 @@ def test_shortcuts_work_and_are_not_naparis(viewer, image, widget, qtbot, wait):
     for key in (Qt.Key.Key_F, Qt.Key.Key_Return):
         qtbot.keyClick(canvas_of(viewer).native, key, Qt.KeyboardModifier.ShiftModifier)
     wait(widget)
-    assert widget.target.value.data.any()
+    assert widget.target.layer.value.data.any()
 
 
 def test_other_contrasts_change_the_outline(viewer, image, widget, press, wait):
@@ -234,5 +234,5 @@ def test_prompts_do_not_follow_to_the_next_patient(viewer, image, widget, press)
     )
     viewer.layers.remove(image)
     assert widget.prompts.empty
-    assert widget.target.value is None
+    assert widget.target.layer.value is None
     np.testing.assert_array_equal(viewer.layers["outline, not accepted"].data, mask)

@@ -223,7 +223,8 @@ def test_compare(viewer, dock, wait, choose, tmp_path):
     widget.run_button.native.click()
     expected = nenomimo.compare(ours, head().labels, spacing=(2, 1, 1), match=True)
     assert wait(widget) == expected.summary
-    assert widget.table.columns == expected.table
+    assert widget.scores == expected.table
+    assert widget.table.columns["2"] == [column[1] for column in expected.table.values()][1:]
     widget.layer_button.native.click()
     np.testing.assert_array_equal(viewer.layers[-1].data, expected.disagreement)
     path = choose(tmp_path / "scores.csv")

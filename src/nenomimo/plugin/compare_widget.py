@@ -28,6 +28,7 @@ class CompareWidget(Dock):
 
     def __init__(self, napari_viewer: "napari.Viewer") -> None:
         super().__init__(napari_viewer)
+        self.scores: dict[str, Any] = {}
         self._differences: tuple[Source, Array] | None = None
         self.labels = self.layer_box("labels", "The labels to score.", Labels)
         self.truth = self.layer_box("truth", "The reference.", Labels)
@@ -88,11 +89,16 @@ class CompareWidget(Dock):
         """Ask for a file, and write the table to it."""
         with self.explaining():
             if path := ask_path(self, "Export the scores", "csv"):
-                write_table(path, self.table.columns)
+                write_table(path, self.scores)
                 self.runner.say(f"Wrote {path}")
 
     def _show(self, source: Source, made: tuple[dict[str, Any], str, Array]) -> None:
         table, summary, data = made
         self._differences, self._outputs.enabled = (source, data), True
-        self.table.fill(table)
+        self.scores, names = table, [name for name in table if name != "label"]
+        # A dock is narrow and tall, so each label gets a column.
+        by_label = {
+            str(n): [table[name][i] for name in names] for i, n in enumerate(table["label"])
+        }
+        self.table.fill({"label": [name.replace("_", " ") for name in names]} | by_label)
         self.runner.say(summary)

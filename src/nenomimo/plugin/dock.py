@@ -139,6 +139,10 @@ class LayerList(widgets.PushButton):
         if before != self._chosen:
             self.changed.emit(True)
 
+    def after(self, lead: Any) -> list[Any]:
+        """A leading layer, and then the other ticked ones."""
+        return [lead, *(layer for layer in self._chosen if layer is not lead)]
+
     def refresh(self, _: Any = None) -> None:
         """Follow the layer list."""
         self.chosen = [layer for layer in self._chosen if layer in self._layers()]

@@ -7,7 +7,6 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import napari
-import numpy as np
 from magicgui import widgets
 from napari.layers import Image, Labels
 
@@ -21,7 +20,7 @@ from nenomimo.plugin.dock import Dock, button
 from nenomimo.plugin.form import column, field_for, folded, row
 from nenomimo.plugin.geometry import overlaps
 from nenomimo.plugin.roi_canvas import Canvas, Gesture
-from nenomimo.plugin.roi_output import free_label, split_image, write_region
+from nenomimo.plugin.roi_output import Target, split_image
 from nenomimo.plugin.roi_session import Prompts, Session
 from nenomimo.plugin.saving import save_labels
 from nenomimo.plugin.source import Part, Source
@@ -128,18 +127,18 @@ class RoiWidget(Dock):
         )
 
     def _add_outputs(self) -> None:
-        self.target = self.layer_box("write to", "Where Accept writes.", Labels, "a new layer")
-        self.label = widgets.SpinBox(min=1, max=2**16 - 1, label="as label", tooltip="Its number.")
-        self.target.changed.connect(self._next_label)
+        self.target = Target(self)
         self._button(
             "Accept", "Write the outline, keep other labels, and start the next.", self.accept
         )
         self._button(
             "Save labels...",
             "Save that layer on the scan's grid.",
-            lambda: save_labels(self, self.target.value),
+            lambda: save_labels(self, self.target.layer.value),
         )
-        self.add(column(self.target, self.label), self._row("Accept", "Save labels..."))
+        self.add(
+            column(self.target.layer, self.target.label), self._row("Accept", "Save labels...")
+        )
 
     def _button(self, name: str, tooltip: str, action: Callable[[], object]) -> widgets.PushButton:
         key = f" ({SHORTCUTS[name]})" if name in SHORTCUTS else ""
@@ -263,7 +262,7 @@ class RoiWidget(Dock):
         if image is None:
             raise InputError("Open a scan first.")
         source = Source.of(image, self.viewer.dims)
-        layers = [image, *(layer for layer in self.contrasts.chosen if layer is not image)]
+        layers = self.contrasts.after(image)
         mask = None if self.mask.value is None else self._part(source, self.mask.value)
         session = Session(source, [self._part(source, x) for x in layers], mask, self.strip.value)
         if canvas.layer is not None and not overlaps(canvas.layer, image):
@@ -282,7 +281,7 @@ class RoiWidget(Dock):
         self._waiting.clear()
         if self.roi is not None:
             self.canvas.hand_over()
-        self._lead = self._session = self.target.value = None
+        self._lead = self._session = self.target.layer.value = None
         self._arm(None)
         self._start_next()
 
@@ -342,30 +341,21 @@ class RoiWidget(Dock):
         return self.roi
 
     def _write(self) -> None:
-        roi, source, label = self._outline(), self._current_session().source, self.label.value
-        if self.target.value is None:
-            tool, data = self._tool, np.zeros(source.shape, np.uint16)
-            name = f"{source.name} regions"
-            self.target.value = self.viewer.add_labels(data, name=name, **source.layer_arguments())
+        roi, source = self._outline(), self._current_session().source
+        if self.target.layer.value is None:
+            tool = self._tool
+            self.target.add_layer(source)
             self._arm(tool)
-            self.label.value = label
             # Making the layer held the viewer up for long enough, so the writing waits a turn.
             self._waiting.appendleft(Request("accept", _unchanged))
-            return
-        target = self.target.value
-        taken = write_region(target, self._part(source, target), roi.mask, label)
-        kept = f" {taken:,} voxels kept their other labels." if taken else ""
-        self.runner.say(f"Label {label} is in '{target.name}': {roi.summary}{kept}")
-        self._start_next()
-        self._next_label()
+        else:
+            self.runner.say(self.target.write(roi, self._part(source, self.target.layer.value)))
+            self._start_next()
 
     def _start_next(self) -> None:
         self._history, self.roi = [("", Prompts())], None
         self.canvas.show(self.prompts, None)
         self._show_growth()
-
-    def _next_label(self) -> None:
-        self.label.value = min(free_label(self.target.value), self.label.max)
 
 
 def _describe(prompts: Prompts, roi: Roi | None) -> str:

@@ -75,7 +75,7 @@ class Inputs:
         def part(layer: Any) -> Part:
             return source.part(layer, image, dims, all_frames=extent == EACH_FRAME)
 
-        images = [part(x) for x in (image, *(x for x in self.contrasts.chosen if x is not image))]
+        images = [part(x) for x in self.contrasts.after(image)]
         mask, seeds = (None if x.value is None else part(x.value) for x in (self.mask, self.seeds))
         names = names_of(self.seeds.value)
         return Job(
