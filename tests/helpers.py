@@ -60,3 +60,33 @@ def assert_placed_as_in_itk(volume, image):
     assert indices.min() > -0.01
     theirs = SimpleITK.GetArrayFromImage(image).T[*indices.round().astype(int)]
     np.testing.assert_allclose(data[data == data], theirs, rtol=1e-5)
+
+
+def save_segments(path, overlapping=False):
+    """A segmentation as 3D Slicer saves one, with an empty segment. Return its voxels."""
+    import nrrd
+
+    layers = np.zeros((2, 20, 22, 24), np.uint8)
+    layers[0, 2:12, 2:12, 2:12], layers[1, 5:9, 5:9, 5:9] = 1, 1
+    header = {"space": "left-posterior-superior", "space origin": np.ones(3)}
+    header |= {"space directions": np.diag([1.0, 2, 3]), "kinds": ["domain"] * 3}
+    if overlapping:
+        header["space directions"] = np.vstack([np.full(3, np.nan), header["space directions"]])
+        header["kinds"].insert(0, "list")
+    header["Segmentation_ConversionParameters"] = "Smoothing factor|0.5|Range: 0 to 1&"
+    places = [(1, 0), (1, 1) if overlapping else (2, 0), (7, 0)]
+    for i, (name, (label, layer)) in enumerate(zip(("@", "Core", "Empty"), places, strict=True)):
+        fields = {"ID": f"2.25.{i}", "Name": name, "LabelValue": label, "Layer": layer}
+        fields |= {"Color": f"0.501961 {i / 4:g} 1", "Tags": "TerminologyEntry:SCT^4147007^Mass|"}
+        fields["Extent"] = "0 19 0 21 0 23" if i < 2 else "0 -1 0 -1 0 -1"
+        header |= {f"Segment{i}_{key}": str(value) for key, value in fields.items()}
+    data = layers if overlapping else layers.sum(axis=0, dtype=np.uint8)
+    nrrd.write(str(path), data, header)
+    path.write_bytes(path.read_bytes().replace(b":=@", ":=Œdème 水肿".encode(), 1))
+    return data
+
+
+def pairs_in(path):
+    """The keys and values in a NRRD's header."""
+    lines = path.read_bytes().split(b"\n\n")[0].decode().splitlines()
+    return dict(line.split(":=", 1) for line in lines if ":=" in line)

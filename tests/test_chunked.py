@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import dask.array as da
 import numpy as np
 import pytest
@@ -7,6 +9,7 @@ from scipy import ndimage
 
 import nenomimo
 from nenomimo.chunked.holes import fill_holes
+from nenomimo.core import limits
 
 
 @pytest.mark.parametrize("shape", [(17, 20, 23), (1, 40, 50), (40, 50)])
@@ -52,3 +55,18 @@ def test_zarr_with_and_without_a_skull(tmp_path, skull):
 def test_nothing_to_segment(value, words):
     with pytest.raises(ValueError, match=words):
         nenomimo.segment(da.full((20, 20, 20), value, chunks=8), model="gmm")
+
+
+def test_a_lazy_volume_and_its_mask_are_never_loaded_whole(monkeypatch):
+    volume = head().volume
+    turned = volume.affine[:, [2, 0, 1, 3]]
+    inside = (head().labels > 0).transpose(2, 0, 1)
+    grid = replace(volume.grid, oriented=True)
+    mask = nenomimo.Volume(
+        da.from_array(inside, 20), replace(grid, shape=inside.shape, affine=turned)
+    )
+    expected = nenomimo.segment(volume, mask=head().labels > 0, model="gmm", k=3).labels
+    monkeypatch.setattr(limits, "MAX_VOXELS", 10_000)
+    lazy = nenomimo.Volume(da.from_array(volume.data, 16), grid)
+    labels = nenomimo.segment(lazy, mask=mask, model="gmm", k=3).labels
+    np.testing.assert_array_equal(labels, expected)

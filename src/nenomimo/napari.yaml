@@ -24,6 +24,9 @@ contributions:
     - id: napari-nenomimo.write_labels
       title: Save labels on their scan's grid
       python_name: nenomimo.plugin.writer:write_labels
+    - id: napari-nenomimo.write_segments
+      title: Save several Labels layers as one segmentation
+      python_name: nenomimo.plugin.writer:write_segments
     - id: napari-nenomimo.write_image
       title: Save an image on its scan's grid
       python_name: nenomimo.plugin.writer:write_image
@@ -48,6 +51,10 @@ contributions:
       display_name: labels on the scan's grid
       layer_types: [labels]
       filename_extensions: [.nii.gz, .nii, .nrrd, .seg.nrrd, .tif, .tiff]
+    - command: napari-nenomimo.write_segments
+      display_name: overlapping labels for 3D Slicer
+      layer_types: ["labels{2,255}"]
+      filename_extensions: [.seg.nrrd]
     - command: napari-nenomimo.write_image
       display_name: image on the scan's grid
       layer_types: [image]

@@ -1,6 +1,9 @@
+import pickle
+
+import dask.array as da
 import numpy as np
 import pytest
-from helpers import head, stripes
+from helpers import SMALL, head, stripes
 from sklearn.metrics import roc_auc_score
 
 import nenomimo
@@ -44,3 +47,34 @@ def test_each_frame_by_itself():
     stack = nenomimo.segment_frames(series, k=3)
     for frame, labels in zip(series, stack.labels, strict=True):
         np.testing.assert_array_equal(labels, nenomimo.segment(frame, k=3).labels)
+
+
+@pytest.mark.parametrize("bias", ["on", "off"])
+@pytest.mark.parametrize("model", ["adaptive", "gmm", "msnburr", "wscfmm"])
+def test_a_record_reproduces_its_labels_also_after_pickling(model, bias):
+    image = head(bias=0.4).volume
+    first = nenomimo.segment(image, model=model, bias=bias, k=(2, 4), sweeps=40)
+    copy = pickle.loads(pickle.dumps(first))
+    np.testing.assert_array_equal(copy.probabilities(), first.probabilities())
+    for result in (copy, *map(copy.with_k, (2, 3, 4))):
+        again = nenomimo.segment(image, **vars(result.record.settings))
+        np.testing.assert_array_equal(again.labels, result.labels)
+
+
+def test_other_results_can_be_pickled():
+    made = head(contrast="flair", tumour=True)
+    for result, name in (
+        (nenomimo.extract_roi(made.volume), "mask"),
+        (nenomimo.compare(made.labels, made.labels // 2), "disagreement"),
+        (nenomimo.segment_slices(made.image[18:21], 0, model="gmm", k=3), "labels"),
+        (nenomimo.segment(da.from_array(made.image, 30), model="gmm", k=3), "labels"),
+    ):
+        copy = pickle.loads(pickle.dumps(result))
+        np.testing.assert_array_equal(getattr(copy, name), getattr(result, name))
+
+
+def test_a_label_with_no_seed_inside_the_mask_is_refused():
+    seeds = np.where(np.random.default_rng(0).random(SMALL) < 0.02, head().labels % 3, 0)
+    seeds[0, 0, :5] = 3
+    with pytest.raises(nenomimo.InputError, match=r"label 3 .* outside the mask"):
+        nenomimo.segment(head().volume, seeds=seeds, mask=head().labels > 0)

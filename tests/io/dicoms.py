@@ -1,10 +1,14 @@
 """Write small DICOM series."""
 
+from pathlib import Path
+
 import numpy as np
+import pydicom
 from pydicom import Dataset, uid
 from pydicom.dataset import FileMetaDataset
 
 PATIENT = "Zzyzx"
+SAMPLES = Path(pydicom.__file__).parent / "data/test_files"
 _ROW, _COLUMN = np.array([0.8, 0.6, 0.0]), np.array([0.0, 0.0, -1.0])
 
 
@@ -55,7 +59,25 @@ def save_series(folder, stack, series=1, compression=None, **more):
     return paths
 
 
-def save_enhanced(path, stack):
+def save_image(path, pixels, series=1, private=(), **more):
+    """One axial image with 2 mm pixels. A tag that is given as None is left out."""
+    tags = {
+        "ImageOrientationPatient": [1, 0, 0, 0, 1, 0],
+        "ImagePositionPatient": [0, 0, 0],
+        "PixelSpacing": [2, 2],
+        "SliceThickness": 3,
+    }
+    made = _image(pixels, uid.MRImageStorage, series)
+    for name, value in (tags | more).items():
+        made.pop(name, None) if value is None else setattr(made, name, value)
+    for tag, kind, value in private:
+        made.add_new(tag, kind, value)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    made.save_as(path, enforce_file_format=True)
+    return path
+
+
+def save_enhanced(path, stack, components=None):
     """The same slices, as the frames of one file."""
     _, orientation, measures, rescale = (_item(**group) for group in _geometry(0))
     shared = _item(
@@ -64,6 +86,8 @@ def save_enhanced(path, stack):
         PixelValueTransformationSequence=[rescale],
     )
     frames = [_item(PlanePositionSequence=[_item(**_geometry(i)[0])]) for i in range(len(stack))]
+    for frame, component in zip(frames, components or (), strict=False):
+        frame.MRImageFrameTypeSequence = [_item(ComplexImageComponent=component)]
     groups = {
         "SharedFunctionalGroupsSequence": [shared],
         "PerFrameFunctionalGroupsSequence": frames,

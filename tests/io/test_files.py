@@ -1,3 +1,5 @@
+import os
+
 import imageio.v3 as iio
 import nibabel
 import numpy as np
@@ -6,6 +8,7 @@ import tifffile
 from helpers import AFFINES, save_nifti
 
 import nenomimo
+from nenomimo.io.atomic import replacing
 
 DATA = np.random.default_rng(0).integers(0, 900, (5, 6, 7)).astype(np.int16)
 LABELS = (DATA % 4).astype(np.uint8)
@@ -148,3 +151,12 @@ def test_a_bad_save_writes_nothing(tmp_path, name, data, words):
     with pytest.raises(ValueError, match=words):
         nenomimo.write(tmp_path / name, data, like=volume)
     assert [path.name for path in tmp_path.iterdir()] == ["scan.nii"]
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no modes")
+def test_a_draft_is_as_private_as_its_target_and_no_more(tmp_path):
+    (tmp_path / "plain").mkdir()
+    (tmp_path / "private").touch(0o600)
+    with replacing(tmp_path / "private") as draft:
+        assert draft.parent.stat().st_mode == (tmp_path / "plain").stat().st_mode
+        assert draft.stat().st_mode & 0o777 == 0o600

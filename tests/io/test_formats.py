@@ -72,7 +72,8 @@ def test_any_source_to_any_output(tmp_path, source, output):
     np.testing.assert_array_equal(again.data, labels, strict=False)
     np.testing.assert_allclose(again.affine, scan.affine, atol=1e-4)
     assert (again.is_labels, again.record, again.grid.lacks) == (True, RECORD, scan.grid.lacks)
-    if "tif" not in output and labels.ndim == 3 and source != "scan.nii":  # ITK has no NIfTI-2
+    elsewhere = ("scan.nii", "analyze.hdr")  # ITK has no NIfTI-2, and its own place for Analyze
+    if "tif" not in output and labels.ndim == 3 and source not in elsewhere:
         assert_placed_as_in_itk(again, SimpleITK.ReadImage(tmp_path / output))
 
     maps = np.array([labels / 3, labels / 7, -labels], np.float32)

@@ -8,7 +8,7 @@ from scipy import ndimage
 
 import nenomimo
 from nenomimo.core.regions import bounding_box
-from nenomimo.plugin.reader import layers_of
+from nenomimo.plugin.layers import layers_of
 from nenomimo.plugin.roi_canvas import REGION
 from nenomimo.plugin.roi_widget import SHORTCUTS
 
@@ -178,6 +178,17 @@ def test_pick(viewer, image, widget, press, mouse, truth, centre):
     widget.classes.value = None
     press("Brightest")
     paper = nenomimo.segment(image.data, model="msnburr")
+    np.testing.assert_array_equal(widget.roi.mask, paper.labels == paper.k)
+
+
+def test_pick_follows_a_mask_that_is_painted(viewer, image, widget, press):
+    mask = widget.mask.value = viewer.add_labels(
+        (image.data > 0).astype(np.uint8), scale=image.scale, translate=image.translate, units="mm"
+    )
+    press("Brightest")
+    mask.data[ndimage.binary_dilation(widget.roi.mask, iterations=2)] = 0
+    press("Brightest")
+    paper = nenomimo.segment(image.data, mask=mask.data, model="msnburr")
     np.testing.assert_array_equal(widget.roi.mask, paper.labels == paper.k)
 
 

@@ -1,10 +1,14 @@
+from itertools import product
+
 import nibabel
 import numpy as np
 import pytest
 from helpers import AFFINES, head, save_nifti, stripes
 from napari.layers import Labels
+from qtpy.QtWidgets import QCheckBox, QComboBox, QDoubleSpinBox, QSpinBox
 
 import nenomimo
+from nenomimo.core import mixture
 from nenomimo.plugin.segment_inputs import SLICE
 
 
@@ -107,14 +111,28 @@ def test_mistakes_get_a_sentence_and_add_nothing(viewer, widget, run):
     assert len(viewer.layers) == 3
 
 
-def test_cancel(viewer, widget, run, qtbot):
+def test_cancel(viewer, widget, run, qtbot, monkeypatch):
+    running, finished, chain = [], [], mixture.chain
+
+    def watched(*arguments):
+        running.append(1)
+        try:
+            draws = yield from chain(*arguments)
+            finished.append(1)
+            return draws
+        finally:
+            running.pop()
+
+    monkeypatch.setattr(mixture, "chain", watched)
     viewer.add_image(head().image)
-    widget.form.settings = nenomimo.Settings(model="msnburr", sweeps=100_000)
+    widget.form.settings = nenomimo.Settings(model="msnburr", k=(8, 9), sweeps=100_000)
     widget.run()
-    qtbot.waitUntil(lambda: "Fitting" in widget.runner.status, timeout=60_000)
+    qtbot.waitUntil(lambda: bool(running) and "Fitting" in widget.runner.status, timeout=60_000)
     assert widget.runner.cancel_button.native.isVisible()
     widget.runner.cancel_button.native.click()
     assert (widget.runner.status, len(viewer.layers)) == ("Cancelled.", 1)
+    qtbot.waitUntil(lambda: not running, timeout=60_000)
+    assert not finished
     assert "3 classes" in run()
     assert len(viewer.layers) == 2
 
@@ -131,3 +149,36 @@ def test_the_demo_shows_a_result(monkeypatch, wait):
     wait(widget)
     assert nenomimo.compare(viewer.layers[-1].data, nenomimo.phantom().labels).mean_dice > 0.9
     viewer.close()
+
+
+def test_no_order_of_choices_makes_the_form_throw(widget):
+    fields = widget.form.fields
+    for family, fit, model in product(
+        *(fields[name].choices for name in ("family", "fit", "model"))
+    ):
+        for name, value in (("model", "gmm"), ("family", family), ("fit", fit), ("model", model)):
+            fields[name].value = value
+        settings = widget.form.settings
+        assert settings.model == model
+        assert settings.family == ("auto" if model == "adaptive" else family)
+        assert settings.fit == ("auto" if settings.row.prior else fit)
+
+
+@pytest.mark.parametrize("name", ["Segment", "Extract ROI", "Compare"])
+def test_random_choices_in_any_dock(viewer, dock, wait, qtbot, name):
+    viewer.add_image(head().image)
+    viewer.add_image(head().image[20])
+    viewer.add_labels(head().labels.copy())
+    widget, rng = dock(name), np.random.default_rng(0)
+    fields = widget.findChildren((QComboBox, QCheckBox, QSpinBox, QDoubleSpinBox))
+    with qtbot.captureExceptions() as raised:
+        for field in (fields[i] for i in rng.integers(len(fields), size=150)):
+            if isinstance(field, QComboBox):
+                field.setCurrentIndex(rng.integers(max(field.count(), 1)))
+            else:
+                field.toggle() if isinstance(field, QCheckBox) else field.stepBy(
+                    rng.choice([-1, 1])
+                )
+            qtbot.wait(1)
+        assert "went wrong" not in wait(widget)
+    assert not raised

@@ -1,16 +1,21 @@
-"""Find the scans, and give each a labels file of its own."""
+"""Give each scan and task a labels file of its own."""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from fnmatch import fnmatch
-from itertools import count
-from pathlib import Path
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import count, takewhile
+from pathlib import Path, PurePath
+from typing import Any
 
-from nenomimo.batch.receipts import FOLDER, Receipt
-from nenomimo.core.errors import InputError
+from nenomimo.batch.receipts import FOLDER, Receipt, contents_of, kept_file, refile
+from nenomimo.batch.search import Found, absolute, find_scans, identity
+from nenomimo.core.errors import InputError, SeriesKey
 from nenomimo.core.record import Record
-from nenomimo.io.formats import DICOM, companions, format_of, stem
+from nenomimo.io.formats import stem
+
+_LONGEST_STEM = 220  # bytes, which leaves room for our ending in the 255 of a file's name
 
 
 @dataclass(frozen=True)
@@ -23,9 +28,17 @@ class Recipe:
     mask_beside: str | None = None
     contrasts_beside: tuple[str, ...] = ()
     channel: int | None = None
-    series: int | None = None
+    series: SeriesKey | None = None
     suffix: str = ".nii.gz"
     overwrite: bool = False
+
+    def contrasts_for(self, scan: Path) -> list[Path]:
+        """A scan's other contrasts."""
+        return [scan.parent / name for name in self.contrasts_beside]
+
+    def mask_for(self, scan: Path) -> Path | None:
+        """A scan's mask."""
+        return scan.parent / self.mask_beside if self.mask_beside else self.mask
 
 
 @dataclass(frozen=True)
@@ -36,73 +49,106 @@ class Job:
     name: str  # of the scan, as short as tells it from the others
     folder: Path
     labels: str  # within the folder
+    series: SeriesKey | None = None
+    named: bool = True  # by the user, and not met in a folder
 
-
-def absolute(path: Path) -> Path:
-    """A full path in which links keep their names."""
-    return Path(os.path.abspath(path.expanduser()))  # noqa: PTH100
+    def task(self, recipe: Recipe) -> list[Any]:
+        """What, besides the scan's path, makes an output another one."""
+        return [recipe.roi, recipe.channel, self.series]
 
 
 def plan(inputs: Sequence[Path], pattern: str, folder: Path, recipe: Recipe) -> list[Job]:
     """Outputs mirror the scans' own folders. A scan keeps the output of an earlier run."""
-    earlier = {receipt.labels: Path(receipt.scan) for receipt in Receipt.all_in(folder)}
-    helpers = {recipe.mask_beside, *recipe.contrasts_beside}
-    left_out = {recipe.mask, *(folder / labels for labels in earlier)}
-    found: dict[Path, None] = {}
-    for given in map(absolute, inputs):
-        inside = _search(given, pattern, folder) if given.is_dir() else None
-        found |= dict.fromkeys(
-            [given]
-            if inside is None
-            else (p for p in inside if p not in left_out and p.name not in helpers)
-        )
-    if not found:
+    scans = _without_helpers(find_scans(inputs, pattern), recipe)
+    outputs = {identity(folder / receipt.labels) for receipt in Receipt.all_in(folder)}
+    scans = [scan for scan in scans if identity(scan.path) not in outputs]
+    if not scans:
         raise InputError(f"No scans were found in {', '.join(map(str, inputs))}.")
-
-    root = Path(os.path.commonpath([scan.parent for scan in found]))
-    kept = {scan: labels for labels, scan in earlier.items() if labels.endswith(recipe.suffix)}
-    # Compared without case, as Windows and macOS do. The outputs of a scan that has moved are free.
-    taken = {
-        str(folder / labels).casefold()
-        for labels, scan in earlier.items()
-        if scan.exists() or scan in found
-    }
-    taken |= {str(path).casefold() for path in [*found, recipe.mask]}
+    (folder / FOLDER).mkdir(parents=True, exist_ok=True)
+    names = _Names(folder, recipe, [scan.path for scan in scans])
     jobs = []
-    for scan in found:
-        name = scan.relative_to(root).as_posix()
-        choices = (
-            f"{stem(name)}_{'roi' if recipe.roi else 'labels'}{f'_{n}' * (n > 1)}{recipe.suffix}"
-            for n in count(1)
-        )
-        labels = kept.get(scan) or next(
-            c for c in choices if str(folder / c).casefold() not in taken
-        )
-        taken.add(str(folder / labels).casefold())
-        jobs.append(Job(scan, name, folder, labels))
+    for scan, name in zip(scans, short_names([scan.path for scan in scans]), strict=True):
+        series = recipe.series if scan.series is None else scan.series
+        name += "" if scan.series is None else f" series {series}"
+        job = Job(scan.path, name, folder, "", series, scan.named)
+        jobs.append(replace(job, labels=names.of(job)))
     return jobs
 
 
-def _search(top: Path, pattern: str, output: Path) -> Iterator[Path]:
-    """Files of a known format, and folders of DICOM files, but no earlier results."""
-    entries = sorted(path for path in top.iterdir() if not path.name.startswith("."))
-    kinds = {path: format_of(path) for path in entries if not path.is_dir()}
-    if any(kind is DICOM and path.name != "DICOMDIR" for path, kind in kinds.items()):
-        yield from [top] if fnmatch(top.name, pattern) else []
-        # Pictures beside DICOM files are a viewer's thumbnails.
-        kinds = {path: kind for path, kind in kinds.items() if kind and kind.module != "picture"}
-    halves = {other for path in kinds if ".hdr" in path.name.lower() for other in companions(path)}
-    for path in entries:
-        if path.is_dir():
-            if (
-                path != output
-                and not (path / FOLDER).is_dir()
-                and path.resolve() not in (top.resolve(), *top.resolve().parents)
-            ):
-                yield from _search(path, pattern, output)
-        elif (
-            kinds.get(path) not in (None, DICOM)
-            and path not in halves
-            and fnmatch(path.name, pattern)
-        ):
-            yield path
+def _without_helpers(scans: list[Found], recipe: Recipe) -> list[Found]:
+    """A mask or a contrast that was met in a folder is no scan of its own."""
+    names = {recipe.mask_beside, *recipe.contrasts_beside}
+    leading = [scan.path for scan in scans if scan.path.name not in names]
+    helpers = {
+        identity(absolute(helper))
+        for scan in leading
+        for helper in filter(None, [recipe.mask_for(scan), *recipe.contrasts_for(scan)])
+    }
+    return [
+        scan
+        for scan in scans
+        if scan.named or not (scan.path.name in names or identity(scan.path) in helpers)
+    ]
+
+
+def short_names(paths: Sequence[PurePath]) -> list[str]:
+    """Each path without the folders that all share. On several drives, the drive leads."""
+    levels = zip(*(path.parent.parts for path in paths), strict=False)
+    shared = len([*takewhile(lambda level: len({*map(os.path.normcase, level)}) == 1, levels)])
+    drives = [[] if shared else [re.sub(r"\W+", "_", path.anchor).strip("_")] for path in paths]
+    return [
+        "/".join([*drive, *path.parts[shared or 1 :]])
+        for drive, path in zip(drives, paths, strict=True)
+    ]
+
+
+class _Names:
+    """The names in an output folder, and whose they are."""
+
+    def __init__(self, folder: Path, recipe: Recipe, scans: list[Path]) -> None:
+        self._folder, self._recipe = folder, recipe
+        refile(folder)
+        # Compared without case, as Windows and macOS do.
+        self._taken = {str(path).casefold() for path in [*scans, recipe.mask]}
+        self._by_scan: dict[str, list[Receipt]] = {}
+        self._orphans: list[Receipt] = []  # whose scans have moved, or are gone
+        for receipt in Receipt.all_in(folder):
+            gone = not os.path.exists(receipt.scan)  # noqa: PTH110
+            if gone and receipt.digests and not (folder / receipt.labels).exists():
+                kept_file(folder, receipt.labels, ".json").unlink(missing_ok=True)
+                continue
+            self._taken.add(str(folder / receipt.labels).casefold())
+            if receipt.labels.endswith(recipe.suffix):
+                self._by_scan.setdefault(os.path.realpath(receipt.scan), []).append(receipt)
+                self._orphans += [receipt] * gone
+
+    def of(self, job: Job) -> str:
+        """The name that a job had, at this path or another, or else a new one that it claims."""
+        task = job.task(self._recipe)
+        for receipt in self._by_scan.get(os.path.realpath(job.scan), []):
+            if receipt.task == task:
+                return receipt.labels
+        if moved := self._moved(job):
+            self._orphans.remove(moved)
+            replace(moved, scan=str(job.scan)).save(self._folder)
+            return moved.labels
+        for labels in self._choices(job):
+            if (key := str(self._folder / labels).casefold()) not in self._taken:
+                self._taken.add(key)
+                if Receipt(str(job.scan), labels, task=task).claim(self._folder):
+                    break
+        return labels
+
+    def _moved(self, job: Job) -> Receipt | None:
+        if orphans := [each for each in self._orphans if each.task == job.task(self._recipe)]:
+            with suppress(OSError):
+                contents = contents_of(job.scan)
+                return next((each for each in orphans if each.is_from(contents)), None)
+        return None
+
+    def _choices(self, job: Job) -> Iterator[str]:
+        folders, slash, start = stem(job.name).rpartition("/")
+        while len(os.fsencode(start)) > _LONGEST_STEM:
+            start = start[:-1]
+        start = f"{folders}{slash}{start}_{'roi' if self._recipe.roi else 'labels'}"
+        return (f"{start}{f'_{n}' * (n > 1)}{self._recipe.suffix}" for n in count(1))

@@ -1,28 +1,21 @@
-"""Do one scan, in a worker."""
+"""Do one scan, in a worker, and replace nothing that is another's."""
 
+import json
+import os
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
-
-import numpy as np
-from matplotlib.figure import Figure
 
 from nenomimo.batch.jobs import Job, Recipe
-from nenomimo.batch.receipts import Receipt, digest, kept_file
+from nenomimo.batch.receipts import FORMAT, Receipt, contents_of, digest, kept_file
+from nenomimo.batch.results import Outcome, outcome_of
+from nenomimo.batch.superseded import copy_aside
 from nenomimo.core.errors import OUT_OF_MEMORY, InputError
-from nenomimo.core.outliner import extract_roi
-from nenomimo.core.record import Record
-from nenomimo.core.result import Segmentation
-from nenomimo.core.settings import Settings
-from nenomimo.core.stacks import steps_for
-from nenomimo.core.stripping import STRIPPED_NOTE
+from nenomimo.core.label_images import looks_like_labels
 from nenomimo.core.volume import Volume
-from nenomimo.core.work import alone, drain
+from nenomimo.core.work import alone
 from nenomimo.io.atomic import replacing
-from nenomimo.io.files import read, write
-from nenomimo.io.formats import companions
-from nenomimo.plots import draw_histogram
-from nenomimo.views import three_views
+from nenomimo.io.files import explained, read, write
+from nenomimo.io.formats import DICOM, format_of
 
 _EDITED = "The labels were edited after they were made: the figures are from before that."
 
@@ -31,63 +24,91 @@ def process(job: Job, recipe: Recipe) -> Receipt:
     """Make a scan's labels unless they are there already. A failure is returned, not raised."""
     try:
         with alone():
-            return _process(job, recipe)
+            receipt = _process(job, recipe)
     except InputError as error:
-        reason = str(error)
+        receipt = Receipt(str(job.scan), job.labels, str(error))
     except MemoryError:
-        reason = OUT_OF_MEMORY
-    except Exception as error:  # whatever it is, the other scans go on
-        reason = f"{type(error).__name__}: {error}"
-    return Receipt(str(job.scan), job.labels, reason)
+        receipt = Receipt(str(job.scan), job.labels, OUT_OF_MEMORY)
+    except Exception as error:  # the others go on. Its own words may quote a header or a file.
+        cause = os.strerror(error.errno) if isinstance(error, OSError) and error.errno else ""
+        receipt = Receipt(str(job.scan), job.labels, f"{cause or type(error).__name__}.")
+    if not receipt.digests and (claim := _kept(job)) and not claim.digests:
+        kept_file(job.folder, job.labels, ".json").unlink(missing_ok=True)
+    return receipt
+
+
+def _kept(job: Job) -> Receipt | None:
+    return Receipt.load(kept_file(job.folder, job.labels, ".json"))
 
 
 def _process(job: Job, recipe: Recipe) -> Receipt:
-    scans = [job.scan, *(job.scan.parent / name for name in recipe.contrasts_beside)]
-    mask = job.scan.parent / recipe.mask_beside if recipe.mask_beside else recipe.mask
-    inputs = [*scans, *filter(None, [mask])]
-    if missing := [path for path in inputs if not path.exists()]:
-        raise InputError(f"There is no file {missing[0]}.")
-    contents = [digest(file) for path in inputs for file in (path, *companions(path))]
-    made_from = repr(
-        [recipe.record.to_json(), recipe.roi, recipe.channel, recipe.series, len(scans), contents]
+    contrasts, mask = recipe.contrasts_for(job.scan), recipe.mask_for(job.scan)
+    inputs = [job.scan, *contrasts, *filter(None, [mask])]
+    if not job.scan.exists():
+        raise InputError(f"There is no file {job.scan}.")
+    own, old, output = contents_of(job.scan), _kept(job), job.folder / job.labels
+    settings = json.loads(recipe.record.to_json()) | {"contrasts": 1 + len(contrasts)}
+    wanted = Receipt(
+        str(job.scan),
+        job.labels,
+        task=job.task(recipe),
+        contents=own + [each for path in inputs[1:] for each in contents_of(path)],
+        version=settings.pop("version"),
+        settings=settings,
     )
-
-    output, old = job.folder / job.labels, Receipt.load(kept_file(job.folder, job.labels, ".json"))
-    present = digest(output) if output.exists() else ""
-    if present and any(map(output.samefile, inputs)):
+    old, present = old if old and old.digests else None, digest(output)
+    if present and any(path.exists() and output.samefile(path) for path in inputs):
         raise InputError(f"{output} is an input, and is never replaced.")
+    alike = old is not None and (old.contents, old.settings) == (wanted.contents, wanted.settings)
     current = (
         old is not None
-        and old.made_from == made_from
+        and (alike and old.version == wanted.version and present == old.digests[0])
         and kept_file(job.folder, job.labels, ".jpg").exists()
+        and not _may_be_misread(old)
     )
-    if old and current and present == old.digests[0]:
+    if old and current and old.format == FORMAT:
         return replace(old, reused=True)
-    if (
-        present
-        and not (old and present in old.digests)
-        and not recipe.overwrite
-        and (not old or _readable(output))
-    ):
-        if old and current:
+
+    scan = _read(job.scan, job)
+    if _is_labels(scan, job):
+        return replace(wanted, passed_over=True)
+    if old and current:
+        replace(old, format=FORMAT).save(job.folder)
+        return replace(old, reused=True)
+    foreign = present and not (old and present in old.digests)
+    if foreign and not recipe.overwrite and (not old or _readable(output)):
+        if old and alike:
             return replace(old, reused=True, doubts=[*old.doubts, _EDITED])
         raise InputError(f"{output} was made or edited elsewhere: add --overwrite to replace it.")
 
-    volumes = [read(path, channel=recipe.channel, series=recipe.series) for path in scans]
-    work = _outline if recipe.roi else _segment
-    labels, record, row, doubts = work(job, volumes, read(mask) if mask else None, recipe.record)
-    first = labels if volumes[0].frame_axis is None else labels.take(0, volumes[0].frame_axis)
-    with replacing(kept_file(job.folder, job.labels, ".jpg")) as draft:
-        three_views(volumes[0].frame(0), first).save(draft, quality=80)
-    output.parent.mkdir(parents=True, exist_ok=True)
-    with replacing(output) as draft:
-        write(draft, labels, like=volumes[0], record=record)
-        # The receipt goes first and names both files, so that a kill leaves neither a stranger.
-        receipt = Receipt(
-            str(job.scan), job.labels, "", made_from, [digest(draft), present], row, doubts
-        )
-        receipt.save(job.folder)
-    return receipt
+    volumes = [scan, *(_read(path, job) for path in contrasts)]
+    if recipe.channel is not None:
+        volumes = [volume.frame(recipe.channel) for volume in volumes]
+    outcome = outcome_of(recipe, volumes, read(mask) if mask else None)
+    made = replace(wanted, row=outcome.row, doubts=outcome.doubts)
+    return _saved(job, outcome, volumes[0], made, own, present)
+
+
+def _read(path: Path, job: Job) -> Volume:
+    """The folders below a DICOM folder that was met in a search are scans of their own."""
+    if path != job.scan or not path.is_dir():
+        return read(path, series=job.series)
+    from nenomimo.io.dicom import reader
+
+    with explained(path.name, DICOM.title):
+        return replace(reader.read(path, job.series, below=False), name=path.name)
+
+
+def _is_labels(volume: Volume, job: Job) -> bool:
+    """`write` marks any integers as labels, so its mark alone is not enough to leave a file out."""
+    if format_of(job.scan) is DICOM or (job.named and not volume.is_labels):
+        return False
+    return (volume.is_labels and volume.record is not None) or looks_like_labels(volume.data)
+
+
+def _may_be_misread(receipt: Receipt) -> bool:
+    """Format 1 numbered series otherwise, and stacked phase with magnitude."""
+    return receipt.format == 1 and format_of(Path(receipt.scan)) is DICOM
 
 
 def _readable(path: Path) -> bool:
@@ -97,57 +118,23 @@ def _readable(path: Path) -> bool:
         return False
 
 
-Outcome = tuple[Any, Record, dict[str, Any], list[str]]
-
-
-def _outline(job: Job, volumes: list[Volume], mask: Volume | None, record: Record) -> Outcome:
-    roi = extract_roi(volumes, mask=mask, strip=(record.settings or Settings()).strip)
-    kept_file(job.folder, job.labels, ".png").unlink(missing_ok=True)
-    row = {
-        "candidates": roi.candidates,
-        "stripped": STRIPPED_NOTE in roi.notes,
-        "voxels_1": roi.voxels,
-    }
-    if roi.volume is not None:
-        row |= {"volume_ml_1": roi.volume}  # type: ignore[dict-item]
-    row[f"diameter_{'mm' if roi.calibrated else 'voxels'}"] = roi.diameter  # type: ignore[assignment]
-    doubts = [note for note in roi.notes if note != STRIPPED_NOTE]
-    doubts += [f"{roi.candidates} regions stand out, and this is the first."] * (roi.candidates > 1)
-    return roi.mask, Record(names=record.names or {1: "ROI"}), row, doubts
-
-
-def _segment(job: Job, volumes: list[Volume], mask: Volume | None, record: Record) -> Outcome:
-    result = drain(steps_for(volumes, record, mask=mask))
-    picture = kept_file(job.folder, job.labels, ".png")
-    picture.unlink(missing_ok=True)
-    row: dict[str, Any] = {}
-    if isinstance(result, Segmentation):
-        row = _diagnostics(result)
-        figure = Figure(figsize=(3, 2.56))
-        draw_histogram(figure.add_axes((0.1, 0.17, 0.86, 0.8)), result, "#cccccc")
-        with replacing(picture) as draft:
-            figure.savefig(draft, dpi=100, facecolor="black", pil_kwargs={"compress_level": 3})
-    # Separate fits of slices or frames are summed by label.
-    for name, column in result.table.items():
-        if name.startswith(("voxels", "volume", "fraction")) or (name == "mode" and row):
-            totals = np.bincount(result.table["label"], column)
-            for label in sorted({*result.table["label"]}):
-                row[f"{name}_{label}"] = (
-                    int(totals[label]) if name == "voxels" else float(totals[label])
-                )
-    doubts = [note for note in result.notes if note != STRIPPED_NOTE and "voxel counts" not in note]
-    return result.labels, replace(result.record, names=record.names), row, doubts
-
-
-def _diagnostics(result: Segmentation) -> dict[str, Any]:
-    row = {
-        "model": result.settings.model,
-        "k": result.k,
-        "silhouette": result.scores[result.k],
-        "converged": result.converged,
-        "iterations": len(result.likelihoods) or None,
-        "r_hat": max((float(p.r_hat.max()) for p in result.posterior.values()), default=None),
-        "noise": result.noise,
-        "stripped": result.stripped,
-    }
-    return {name: value for name, value in row.items() if value is not None}
+def _saved(
+    job: Job, outcome: Outcome, scan: Volume, receipt: Receipt, contents: list[str], before: str
+) -> Receipt:
+    """Write the labels. `before` is the digest that their file had when the work began."""
+    output, remark = job.folder / job.labels, ""
+    output.parent.mkdir(parents=True, exist_ok=True)
+    with replacing(output) as draft:
+        write(draft, outcome, like=scan)
+        old, present, new = _kept(job), digest(output), digest(draft)
+        if present not in (before, "", *(old.digests if old else ())):
+            raise InputError(f"{output} was edited during the run, and is kept.")
+        others = old and old.digests and (not old.is_from(contents) or _may_be_misread(old))
+        if others and present not in ("", new):
+            copy = copy_aside(job.folder, job.labels)
+            remark = f"The scan has changed since the last run. The earlier labels are {copy}."
+        outcome.save_pictures(job)
+        # The receipt goes first and names both files, so that a kill leaves neither a stranger.
+        receipt = replace(receipt, digests=[new, present])
+        receipt.save(job.folder)
+    return replace(receipt, remark=remark)

@@ -1,11 +1,14 @@
 """The table and the page of a whole run."""
 
 import base64
+import csv
 import math
 from collections import Counter
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
 from importlib.resources import files
+from itertools import count
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -14,6 +17,7 @@ import jinja2
 
 from nenomimo.batch.jobs import Job, Recipe
 from nenomimo.batch.receipts import FOLDER, Receipt, digest, kept_file
+from nenomimo.batch.superseded import copy_aside
 from nenomimo.colours import css_colour
 from nenomimo.core.errors import InputError
 from nenomimo.io.atomic import replacing
@@ -24,21 +28,58 @@ _COHORT = 5  # scans, below which none is called unusual
 _UNUSUAL = 3.5  # robust deviations from the median
 
 
-def check_reports(folder: Path) -> None:
-    """Refuse to replace a table or a page that is not as an earlier run left it."""
+def check_reports(folder: Path, overwrite: bool) -> list[str]:
+    """Refuse an edited table or page, unless told to replace it. Return the digests of both."""
     for path in (folder / TABLE, folder / PAGE):
-        if path.exists() and digest(path) not in _known(path):
+        if not overwrite and digest(path) not in _known(path):
             raise InputError(f"{path} was made or edited elsewhere: move it, or add --overwrite.")
+    return [digest(folder / TABLE), digest(folder / PAGE)]
 
 
-def _known(path: Path) -> str:
+def _log(path: Path) -> Path:
+    """The digest of every version that we wrote. Runs at the same time each add their own."""
+    return path.parent / FOLDER / f"{path.name}.digests"
+
+
+def _known(path: Path) -> list[str]:
     with suppress(FileNotFoundError):
-        return (path.parent / FOLDER / f"{path.name}.digests").read_text("ascii")
-    return ""
+        return ["", *_log(path).read_text("ascii").split()]
+    return [""]
 
 
-def write_reports(outcomes: dict[Job, Receipt], recipe: Recipe, folder: Path) -> None:
-    """The table keeps the scans' order. The page puts the failed and the doubtful first."""
+def _covers_others(folder: Path, jobs: Iterable[Job]) -> bool:
+    """Whether the table there has figures for labels that these jobs will not give it again."""
+    with (
+        suppress(OSError, csv.Error),
+        (folder / TABLE).open(encoding="utf-8-sig", errors="replace") as file,
+    ):
+        listed = {(row.get("labels") or "").lstrip("'") for row in csv.DictReader(file)}
+        ours = (job.labels.encode(errors="backslashreplace").decode().lstrip("'") for job in jobs)
+        return bool(listed - {"", *ours})
+    return False
+
+
+def _write(path: Path, write: Callable[[Path], object], before: list[str], keep: bool) -> Path:
+    """Replace a report, or write beside it if it was edited since the run began."""
+    if digest(path) not in (*_known(path), *before):
+        choices = (path.with_stem(f"{path.stem}_{n}") for n in count(2))
+        path = next(choice for choice in choices if not choice.exists())
+    with replacing(path) as draft:
+        write(draft)
+        with _log(path).open("a", encoding="ascii") as log:
+            log.write(f" {digest(draft)}")
+        if keep and path.exists():
+            copy_aside(path.parent, path.name)
+    return path
+
+
+def write_reports(
+    outcomes: dict[Job, Receipt], recipe: Recipe, folder: Path, before: list[str]
+) -> list[Path]:
+    """Write a table in the scans' order, and a page with the failed and the doubtful first.
+
+    `before` is what `check_reports` returned. The paths that were written are returned.
+    """
     outcomes = dict(
         zip(outcomes, _with_cohort_doubts([*outcomes.values()], recipe.roi), strict=True)
     )
@@ -47,7 +88,7 @@ def write_reports(outcomes: dict[Job, Receipt], recipe: Recipe, folder: Path) ->
             "scan": job.name,
             "labels": "" if receipt.error else job.labels,
             "status": _status(receipt),
-            "notes": receipt.error or " ".join(receipt.doubts),
+            "notes": " ".join(_notes(receipt)),
         }
         | receipt.row
         for job, receipt in outcomes.items()
@@ -63,14 +104,17 @@ def write_reports(outcomes: dict[Job, Receipt], recipe: Recipe, folder: Path) ->
         task="Tumour outlines" if recipe.roi else "Tissue classes",
         settings="" if recipe.roi else recipe.record.to_json(indent=1),
     )
-    for path in (folder / TABLE, folder / PAGE):
-        with replacing(path) as draft:
-            if path.name == TABLE:
-                write_table(draft, {name: [row.get(name, "") for row in rows] for name in columns})
-            else:
-                page.dump(str(draft), "utf-8", "replace")
-            with replacing(folder / FOLDER / f"{path.name}.digests") as note:
-                note.write_text(f"{digest(draft)} {digest(path) if path.exists() else ''}", "ascii")
+    table = {name: [row.get(name, "") for row in rows] for name in columns}
+    writers: dict[str, Callable[[Path], object]] = {
+        TABLE: lambda draft: write_table(draft, table),
+        PAGE: lambda draft: page.dump(str(draft), "utf-8", "backslashreplace"),
+    }
+    keep = _covers_others(folder, outcomes) or any(r.remark for r in outcomes.values())
+    return [_write(folder / name, write, before, keep) for name, write in writers.items()]
+
+
+def _notes(receipt: Receipt) -> list[str]:
+    return [*filter(None, [receipt.error, *receipt.doubts, receipt.remark])]
 
 
 def _status(receipt: Receipt) -> str:
@@ -84,10 +128,10 @@ def _sizes(receipt: Receipt) -> dict[int, int]:
 def _with_cohort_doubts(receipts: list[Receipt], roi: bool) -> list[Receipt]:
     """A scan is doubtful too if its K, or a class's share of it, is unlike the others'."""
     sizes = [_sizes(receipt) for receipt in receipts]
-    labels, count = (
+    labels, scans = (
         Counter(tuple(own) for own in sizes if own).most_common(1)[0] if any(sizes) else ((), 0)
     )
-    if roi or count < _COHORT:
+    if roi or scans < _COHORT:
         return receipts
     doubts: list[list[str]] = [
         [f"It has {len(own)} classes, and most scans have {len(labels)}."]
@@ -122,11 +166,10 @@ def _card(job: Job, receipt: Receipt, recipe: Recipe) -> dict[str, Any]:
         volume = receipt.row.get(f"volume_ml_{label}", math.nan)
         size = f"{voxels:,} voxels" if math.isnan(volume) else f"{volume:,.1f} mL"
         classes.append((css_colour(label), recipe.record.names.get(label, label), size))
-    notes = [receipt.error] if receipt.error else receipt.doubts
     return {
         "name": job.name,
         "status": _status(receipt),
-        "notes": notes,
+        "notes": _notes(receipt),
         "pictures": pictures,
         "classes": classes,
     }

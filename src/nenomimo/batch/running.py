@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures.process import BrokenProcessPool
@@ -20,6 +21,7 @@ from nenomimo.startup import spare_the_collector
 
 Done = Callable[[Job, Receipt], object]
 _DIED = "Its worker died, most likely for lack of memory."
+_MOST_ON_WINDOWS = 61  # processes that its pool can wait for
 _LIBRARY_THREADS = (
     "OMP_NUM_THREADS",
     "OPENBLAS_NUM_THREADS",
@@ -49,6 +51,8 @@ def run_here(jobs: Sequence[Job], recipe: Recipe, done: Done, workers: int | Non
         posttask=lambda key, receipt, *_: done(waiting.pop(key), receipt),
     )
     count = min(workers or CPU_COUNT, len(jobs))
+    if sys.platform == "win32":
+        count = min(count, _MOST_ON_WINDOWS)
     try:
         with watch, _single_threaded():
             dask.compute(
@@ -89,9 +93,8 @@ def run_on_cluster(jobs: Sequence[Job], recipe: Recipe, done: Done, address: str
             try:
                 receipt = future.result()
             except Exception as error:
-                receipt = Receipt(
-                    str(job.scan), job.labels, f"The cluster could not run it: {error!r}"
-                )
+                reason = f"The cluster could not run it: {type(error).__name__}."
+                receipt = Receipt(str(job.scan), job.labels, reason)
             done(job, receipt)
 
 

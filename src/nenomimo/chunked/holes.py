@@ -1,5 +1,6 @@
 """`fill_holes` for a dask array, by joining the parts of the background across chunks."""
 
+from functools import partial
 from typing import Any
 
 import dask
@@ -45,12 +46,17 @@ def fill_holes(mask: Any) -> Any:
     _, group = connected_components(coo_array((np.ones(ends.shape[1]), ends), (size, size)))
     enclosed = group != group[0]
 
-    def fill(block: Array, block_id: tuple[int, ...]) -> Array:
-        start, count = starts[block_id], counts[np.ravel_multi_index(block_id, blocks.shape)]
-        own = enclosed[start + 1 : start + 1 + count]
-        return np.append(True, own)[ndimage.label(~block)[0]] if own.any() else block
+    holes = {
+        at: enclosed[start + 1 : start + 1 + count]
+        for (at, start), count in zip(starts.items(), counts, strict=True)
+    }
+    return da.map_blocks(partial(_filled, holes), mask, meta=np.empty((0,) * mask.ndim, bool))
 
-    return da.map_blocks(fill, mask, meta=np.empty((0,) * mask.ndim, bool))
+
+def _filled(holes: dict[tuple[int, ...], Array], block: Array, block_id: tuple[int, ...]) -> Array:
+    """`holes` says of each part of each chunk's background whether it is enclosed."""
+    own = holes[block_id]
+    return np.append(True, own)[ndimage.label(~block)[0]] if own.any() else block
 
 
 def _summary(block: Array) -> tuple[int, Faces]:

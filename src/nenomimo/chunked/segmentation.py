@@ -1,7 +1,7 @@
 """Sum a histogram over chunks, fit it, and label lazily."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial, reduce
 from typing import Any
 
@@ -12,7 +12,7 @@ import numpy as np
 from nenomimo.chunked.holes import fill_holes
 from nenomimo.core.classes import Classes
 from nenomimo.core.classic import histogram_model
-from nenomimo.core.errors import InputError, size_text
+from nenomimo.core.errors import InputError
 from nenomimo.core.head import is_whole_head
 from nenomimo.core.histogram import Histogram
 from nenomimo.core.jit import Array
@@ -75,10 +75,7 @@ def segment_chunks(
         return None
     ks = possible_ks(*settings.k, [histogram], called(image, "image"))
 
-    def at_voxels(table: Array) -> Any:
-        meta = np.empty((0,) * data.ndim, table.dtype)
-        return da.map_blocks(partial(_looked_up, table, histogram.lattice), data, inside, meta=meta)
-
+    at_voxels = partial(_at_voxels, data, inside, histogram.lattice)
     choice = drain(histogram_model(histogram, at_voxels, ks, settings))
     voxel_ml = float(np.prod(steps)) / 1000 if calibrated and data.ndim == 3 else None
     fit = drain(choice.fit(best_k(choice.scores)))
@@ -107,15 +104,8 @@ def _inside(data: Any, image: Any, mask: Any) -> Any:
     if mask is None:
         padding = padding_value(data)
         return usable if padding is None else fill_holes(usable & (data != padding)) & usable
-    given = _lazy(
-        aligned(mask, image, "mask")
-        if isinstance(mask, Volume) and isinstance(image, Volume)
-        else mask
-    )
-    if given.squeeze().shape != data.squeeze().shape:
-        sizes = f"{size_text(given.shape)} against {size_text(data.shape)}"
-        raise InputError(f"The shapes differ, {sizes}: the mask must be on the image's grid.")
-    given = given.reshape(data.shape).rechunk(data.chunks)
+    lazy = replace(mask, data=_lazy(mask)) if isinstance(mask, Volume) else _lazy(mask)
+    given = _lazy(aligned(lazy, image, "mask", lazily=True)).rechunk(data.chunks)
     return usable & (given != 0) & (given == given)
 
 
@@ -135,6 +125,11 @@ def _over_chunks(
     while len(parts) > 1:
         parts = [dask.delayed(reduce)(merge, parts[i : i + 8]) for i in range(0, len(parts), 8)]
     return parts[0].compute()
+
+
+def _at_voxels(data: Any, inside: Any, lattice: Lattice, table: Array) -> Any:
+    meta = np.empty((0,) * data.ndim, table.dtype)
+    return da.map_blocks(partial(_looked_up, table, lattice), data, inside, meta=meta)
 
 
 def _looked_up(table: Array, lattice: Lattice, values: Array, inside: Array) -> Array:

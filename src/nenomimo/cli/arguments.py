@@ -96,11 +96,12 @@ def _add_files(
     command.add_argument("-o", "--output", type=Path, required=True, metavar="OUT", help=output)
     command.add_argument("--mask", type=Path, metavar="FILE", help="use only its non-zero voxels")
     command.add_argument("--channel", type=int, metavar="N", help="a channel or frame, from 0")
-    command.add_argument("--series", type=int, metavar="N", help="one of a DICOM folder's series")
+    text = "the number of one of a DICOM folder's series"
+    command.add_argument("--series", type=_number_or_text, metavar="N", help=text)
     command.add_argument("--overwrite", action="store_true", help="replace an existing output")
 
 
-def _axis_or_frame(text: str) -> int | str:
+def _number_or_text(text: str) -> int | str:
     return int(text) if text.isdecimal() else text
 
 
@@ -118,7 +119,7 @@ def _add_settings(command: argparse.ArgumentParser) -> None:
     text = "a settings file, or labels that were saved with theirs; flags override it"
     groups[0].add_argument("--settings", type=Path, metavar="FILE", help=text)
     text = "fit each slice along this axis, or each frame, by itself"
-    groups[1].add_argument("--each", type=_axis_or_frame, choices=(0, 1, 2, "frame"), help=text)
+    groups[1].add_argument("--each", type=_number_or_text, choices=(0, 1, 2, "frame"), help=text)
     for name, spec in SPECS.items():
         pair = isinstance(spec.default, tuple)
         shown = "-".join(f"{end:g}" for end in spec.default) if pair else spec.default

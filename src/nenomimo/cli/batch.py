@@ -3,10 +3,11 @@
 import sys
 from argparse import Namespace
 
-from nenomimo.batch.jobs import Job, Recipe, absolute, plan
-from nenomimo.batch.receipts import FOLDER, Receipt
+from nenomimo.batch.jobs import Job, Recipe, plan
+from nenomimo.batch.receipts import Receipt
 from nenomimo.batch.report import PAGE, TABLE, check_reports, write_reports
 from nenomimo.batch.running import run_here, run_on_cluster
+from nenomimo.batch.search import absolute
 from nenomimo.cli.arguments import record_of
 from nenomimo.cli.terminal import progress_bar
 from nenomimo.core.errors import InputError
@@ -16,10 +17,8 @@ def run(arguments: Namespace) -> int:
     """Do every scan that is not done, and report on them all."""
     folder, recipe = absolute(arguments.output), _recipe(arguments)
     try:
+        before = check_reports(folder, arguments.overwrite)
         jobs = plan(arguments.inputs, arguments.pattern, folder, recipe)
-        if not arguments.overwrite:
-            check_reports(folder)
-        (folder / FOLDER).mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(f"Cannot use {error.filename}: {error.strerror}.") from None
 
@@ -30,19 +29,34 @@ def run(arguments: Namespace) -> int:
         def done(job: Job, receipt: Receipt) -> None:
             outcomes[job] = receipt
             bar.advance(task)
-            words = "failed" if receipt.error else "done before" if receipt.reused else "done"
-            print(f"{len(outcomes)}/{len(jobs)} {job.name}: {words}", flush=True)
+            print(f"{len(outcomes)}/{len(jobs)} {job.name}: {_in_words(receipt)}", flush=True)
 
         if arguments.scheduler:
             run_on_cluster(jobs, recipe, done, arguments.scheduler)
         else:
             run_here(jobs, recipe, done, arguments.workers)
-    write_reports({job: outcomes[job] for job in jobs}, recipe, folder)
-    print(f"Wrote {folder / TABLE} and {folder / PAGE}")
-    failed = [job for job in jobs if outcomes[job].error]
-    for job in failed:
-        print(f"nenomimo: {job.name} failed. {outcomes[job].error}", file=sys.stderr)
-    return 1 if failed else 0
+    scans = {job: outcomes[job] for job in jobs if not outcomes[job].passed_over}
+    if not scans:
+        raise InputError("No scans were found, only label files.")
+    written = write_reports(scans, recipe, folder, before)
+    print("Wrote", " and ".join(map(str, written)))
+    problems = [f"{job.name} failed. {made.error}" for job, made in scans.items() if made.error]
+    problems += [
+        f"{name} was edited during the run, and is kept. The new one is {path.name}."
+        for name, path in zip((TABLE, PAGE), written, strict=True)
+        if path.name != name
+    ]
+    for problem in problems:
+        print(f"nenomimo: {problem}", file=sys.stderr)
+    return 1 if problems else 0
+
+
+def _in_words(receipt: Receipt) -> str:
+    if receipt.passed_over:
+        return "passed over, as it holds labels"
+    if receipt.error or receipt.reused:
+        return "failed" if receipt.error else "done before"
+    return f"done. {receipt.remark}" if receipt.remark else "done"
 
 
 def _recipe(arguments: Namespace) -> Recipe:

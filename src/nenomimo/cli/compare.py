@@ -16,7 +16,7 @@ def run(arguments: Namespace) -> None:
     labels, mask = read(arguments.labels), read(arguments.mask) if arguments.mask else None
     result = compare(labels, read(arguments.truth), mask=mask, match=arguments.match)
     if arguments.disagreement:
-        write(arguments.disagreement, result.disagreement, like=labels)
+        write(arguments.disagreement, result.disagreement, like=labels.grid)
     if arguments.table:
         write_table(arguments.table, result.table)
     print_table(result.table)

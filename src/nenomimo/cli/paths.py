@@ -6,7 +6,7 @@ from pathlib import Path
 
 from nenomimo.core.errors import InputError
 from nenomimo.core.volume import Volume
-from nenomimo.io.atomic import check_folder
+from nenomimo.io.atomic import check_folder, expanded
 from nenomimo.io.files import read, writer_for
 
 
@@ -32,10 +32,10 @@ def check_outputs(
     outputs: Sequence[Path | None], inputs: Sequence[Path | None], overwrite: bool
 ) -> None:
     """Refuse to replace an input ever, or another file unasked."""
-    wanted = [output.expanduser() for output in outputs if output]
+    wanted = [expanded(output) for output in outputs if output]
     if len({output.resolve() for output in wanted}) < len(wanted):
         raise InputError("Two outputs have the same name: give each its own.")
-    present = [path.expanduser() for path in inputs if path and path.expanduser().exists()]
+    present = [expanded(path) for path in inputs if path and expanded(path).exists()]
     for output in wanted:
         check_folder(output)
         if output.exists() and any(map(output.samefile, present)):

@@ -14,7 +14,7 @@ def run(arguments: Namespace) -> None:
     """Outline one region and write its mask."""
     volumes, mask = open_inputs(arguments, [arguments.output])
     roi = extract_roi(volumes, mask=mask, **{name: getattr(arguments, name) for name in _PASSED_ON})
-    write(arguments.output, roi.mask, like=volumes[0], record=Record(names={1: "ROI"}))
+    write(arguments.output, roi.mask, like=volumes[0].grid, record=Record(names={1: "ROI"}))
     print(roi.summary, *roi.notes, sep="\n")
     if roi.candidates > 1:
         print(f"{roi.candidates} regions stand out: choose among them with --candidate.")

@@ -21,7 +21,7 @@ from nenomimo.core.work import Progress, Steps, each, spans
 
 _SAMPLE = 80_000  # voxels on which parameters are fitted
 _GOLDEN = (5**0.5 - 1) / 2  # its multiples spread evenly, and fall in step with no row or plane
-_FIELD_CLASSES = 3  # at most: many narrow classes hide a field, or take a tumour for one
+FIELD_CLASSES = 3  # at most: many narrow classes hide a field, or take a tumour for one
 
 
 class Adaptive:
@@ -63,7 +63,7 @@ class Adaptive:
         return Choice(scores, self._fit)
 
     def _fields_for(self, k: int) -> Array:
-        k = min(k, _FIELD_CLASSES)
+        k = min(k, FIELD_CLASSES)
         if k not in self._fields:
             self._fields[k] = fit_fields(self._sample, k, self._settings)
         return self._fields[k]
@@ -88,13 +88,6 @@ class Adaptive:
         if scribbles:
             labels[scribbles.index] = scribbles.labels
 
-        def probabilities() -> Array:
-            maps = run(tissues.sides, maps=True)[2]
-            if scribbles:
-                for number, shares in zip(numbers, maps, strict=True):
-                    shares[scribbles.index] = scribbles.labels == number
-            return maps
-
         lead = self._histograms[0]
         histogram = Histogram.of(over_pieces(lead.mean + lead.deviation * points[0]))
         return Fit(
@@ -103,10 +96,10 @@ class Adaptive:
             histogram,
             self._densities(tissues, histogram),
             self._parameters(tissues),
-            probabilities,
+            partial(_probabilities, run, tissues.sides, numbers, scribbles),
             climb.converged,
             [height + np.log(histogram.deviation / lead.deviation) for height in climb.heights],
-            fractions=lambda: run(tissues.fractions.T, maps=True)[2],
+            fractions=partial(_probabilities, run, tissues.fractions.T, numbers, None),
             fraction_voxels=sizes @ tissues.fractions,
             gains=gains if settings.corrects_bias else [],
             noise=float(self._noise[0] * lead.deviation),
@@ -141,6 +134,20 @@ class Adaptive:
             columns[f"mode{suffix}"] = histogram.mean + histogram.deviation * tissues.means[:, c]
             columns[f"width{suffix}"] = histogram.deviation * tissues.covariances[:, c, c] ** 0.5
         return columns | {"weight": tissues.sides @ tissues.states[2]}
+
+
+def _probabilities(
+    run: Callable[..., tuple[Array, Array, Array]],
+    votes: Array,
+    numbers: Array,
+    scribbles: Scribbles | None,
+) -> Array:
+    """What the states give to each class, as maps. Scribbled voxels are certain."""
+    maps = run(votes, maps=True)[2]
+    if scribbles:
+        for number, shares in zip(numbers, maps, strict=True):
+            shares[scribbles.index] = scribbles.labels == number
+    return maps
 
 
 def _correct(

@@ -1,6 +1,7 @@
 """The models of the two papers, from a quantised image to a fit."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 
@@ -22,13 +23,16 @@ def histogram_model(
 ) -> Steps[Choice]:
     """Fit every K to a histogram. `at_voxels` turns a table by level into an image."""
     mixtures = yield from fit_range(histogram, ks, settings)
+    scores = {k: mixture.score for k, mixture in mixtures.items()}
+    return Choice(scores, partial(_histogram_fit, mixtures, at_voxels, settings))
 
-    def fit(k: int) -> Steps[Fit]:
-        mixture = mixtures[k] = yield from with_all_chains(mixtures[k], settings)
-        labels = at_voxels(mixture.label_table)
-        return _as_fit(mixture, labels, lambda: map(at_voxels, mixture.share_tables), settings)
 
-    return Choice({k: mixture.score for k, mixture in mixtures.items()}, fit)
+def _histogram_fit(
+    mixtures: dict[int, Mixture], at_voxels: Callable[[Array], Array], settings: Settings, k: int
+) -> Steps[Fit]:
+    mixture = mixtures[k] = yield from with_all_chains(mixtures[k], settings)
+    probabilities = partial(map, at_voxels, mixture.share_tables)
+    return _as_fit(mixture, at_voxels(mixture.label_table), probabilities, settings)
 
 
 def spatial_model(
@@ -36,13 +40,20 @@ def spatial_model(
 ) -> Choice:
     """Score every K on the histogram, and leave the spatial fit until one is chosen."""
     starts = {k: k_means_mixture(image.histogram, k, settings) for k in ks}
+    scores = {k: start.score for k, start in starts.items()}
+    return Choice(scores, partial(_spatial_fit, starts, image.levels, spacing, settings))
 
-    def fit(k: int) -> Steps[Fit]:
-        found = yield from fit_spatial(starts[k], image.levels, spacing, settings)
-        mixture, labels = found.mixture, found.labels
-        return _as_fit(mixture, labels, lambda: _hedged(mixture, image.levels, labels), settings)
 
-    return Choice({k: start.score for k, start in starts.items()}, fit)
+def _spatial_fit(
+    starts: dict[int, Mixture],
+    levels: Array,
+    spacing: tuple[float, ...],
+    settings: Settings,
+    k: int,
+) -> Steps[Fit]:
+    found = yield from fit_spatial(starts[k], levels, spacing, settings)
+    probabilities = partial(_hedged, found.mixture, levels, found.labels)
+    return _as_fit(found.mixture, found.labels, probabilities, settings)
 
 
 def _as_fit(mixture: Mixture, labels: Array, probabilities: Maps, settings: Settings) -> Fit:

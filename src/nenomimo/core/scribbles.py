@@ -6,7 +6,7 @@ import numpy as np
 
 from nenomimo.core.errors import InputError
 from nenomimo.core.jit import Array
-from nenomimo.core.metrics import whole_numbers
+from nenomimo.core.metrics import label_sizes, whole_numbers
 from nenomimo.core.scan import Scan
 from nenomimo.core.settings import MAX_CLASSES
 from nenomimo.core.volume import Image, aligned, called
@@ -30,6 +30,11 @@ class Scribbles:
         numbers = np.unique(inside[index])
         if numbers.size == 0:
             raise InputError(f"There are no scribbles on the scan in {name}: paint some first.")
+        if lost := sorted(label_sizes(given).keys() - {*numbers.tolist()}):
+            raise InputError(
+                f"All of label {lost[0]} in {name} lies outside the mask, or on padding or skull "
+                "that was left out: paint it on the tissue, or erase it."
+            )
         if numbers.size > MAX_CLASSES or numbers[-1] > 255:
             raise InputError(f"Use at most {MAX_CLASSES} labels in {name}, none above 255.")
         return cls(index, inside[index].astype(np.uint8), numbers)

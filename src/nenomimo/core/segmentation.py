@@ -1,11 +1,12 @@
 """Segment an image: the path from the user's arguments to a result."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from nenomimo.core.adaptive import Adaptive
+from nenomimo.core.adaptive import FIELD_CLASSES, Adaptive
+from nenomimo.core.bias import Gain
 from nenomimo.core.classic import histogram_model, spatial_model
 from nenomimo.core.correction import corrected
 from nenomimo.core.errors import InputError
@@ -78,28 +79,49 @@ def segment_steps(
 def _choice(
     scan: Scan, images: list[Quantised], scribbles: Scribbles | None, ks: range, settings: Settings
 ) -> Steps[Choice]:
-    image, gains = images[0], []
+    adaptive = None
     if settings.row.adaptive or settings.corrects_bias:
         yield Progress("Removing noise")
         adaptive = Adaptive(images, scan.spacing, scribbles, settings)
         yield Progress("Fitting the bias field")
         if settings.row.adaptive:
             return adaptive.choice(ks)
+    return (yield from _classic_choice(scan, images[0], adaptive, ks, settings))
+
+
+def _classic_choice(
+    scan: Scan, given: Quantised, adaptive: Adaptive | None, ks: range, settings: Settings
+) -> Steps[Choice]:
+    """A range is scored under the field of its lowest K, and each K is fitted under its own."""
+    image, gains = given, []
+    if adaptive:
         gains = adaptive.gains(ks[0])
-        _, flat = corrected(scan.channels[0], scan.mask, gains[0], image.histogram)
+        _, flat = corrected(scan.channels[0], scan.mask, gains[0], given.histogram)
         image = Quantised.of(flat, scan.mask)
     if settings.row.prior is None:
         labelled = partial(look_up, levels=image.levels)
         choice = yield from histogram_model(image.histogram, labelled, ks, settings)
     else:
         choice = spatial_model(image, ks, scan.spacing, settings)
+    refit = None
+    if adaptive and ks[0] < min(FIELD_CLASSES, ks[-1]):
+        refit = partial(_classic_choice, scan, given, adaptive, settings=settings)
+    return Choice(choice.scores, partial(_classic_fit, scan, choice, gains, refit, settings))
 
-    def fit(k: int) -> Steps[Fit]:
-        if settings.row.prior is not None and k > settings.k[0]:
-            _check_memory(scan, settings, k)
-        return replace((yield from choice.fit(k)), gains=gains)
 
-    return Choice(choice.scores, fit)
+def _classic_fit(
+    scan: Scan,
+    choice: Choice,
+    gains: list[Gain],
+    refit: Callable[[range], Steps[Choice]] | None,
+    settings: Settings,
+    k: int,
+) -> Steps[Fit]:
+    if settings.row.prior is not None and k > settings.k[0]:
+        _check_memory(scan, settings, k)
+    if refit and k > min(choice.scores):
+        return (yield from (yield from refit(range(k, k + 1))).fit(k))
+    return replace((yield from choice.fit(k)), gains=gains)
 
 
 def _check_memory(scan: Scan, settings: Settings, k: int) -> None:

@@ -8,6 +8,8 @@ import numpy as np
 
 from nenomimo.core.errors import InputError, size_text
 from nenomimo.core.jit import Array
+from nenomimo.core.label_images import looks_like_labels
+from nenomimo.core.legend import Legend
 from nenomimo.core.limits import check_size
 from nenomimo.core.record import Record
 
@@ -22,7 +24,7 @@ class Grid:
     affine: Array
     calibrated: bool = True  # the file gave a voxel size
     oriented: bool = True  # the file gave a position and directions
-    header: Any = field(default=None, repr=False)  # geometry in its format's own terms
+    header: Any = field(default=None, repr=False)  # NIfTI's qform and sform, as they were read
 
     def __post_init__(self) -> None:
         if not np.isfinite(self.affine).all() or np.linalg.matrix_rank(self.affine[:3, :3]) < 3:
@@ -82,7 +84,10 @@ class Grid:
         wanted = np.where(flipped, shape[order] - 1 - corners[:, order], corners[:, order])
         if np.abs(corners @ mapping[:, :3].T + mapping[:, 3] - wanted).max() > _GRID_TOLERANCE:
             return None
-        turned = np.flip(data.reshape(shape).transpose(order), tuple(np.flatnonzero(flipped)))
+        turned = np.flip(
+            data.reshape(shape.tolist()).transpose(order.tolist()),
+            tuple(np.flatnonzero(flipped).tolist()),
+        )
         return turned.reshape(self.shape)
 
 
@@ -97,6 +102,7 @@ class Volume:
     is_labels: bool = False
     equal_channels: int = 1  # the colours of a grey picture, which were read as one
     record: Record | None = None  # of a saved result
+    legend: Legend = field(default=Legend(), repr=False)  # it is saved again with labels alone
 
     @classmethod
     def framed(cls, data: Array, grid: Grid) -> "Volume":
@@ -120,6 +126,13 @@ class Volume:
         return tuple(steps)
 
     @property
+    def holds_labels(self) -> bool:
+        """Whether its file marks it as labels, or its voxels look like them."""
+        return self.is_labels or (
+            isinstance(self.data, np.ndarray) and looks_like_labels(self.data)
+        )
+
+    @property
     def frames(self) -> int:
         """The number of channels or time frames."""
         return 1 if self.frame_axis is None else self.data.shape[self.frame_axis]
@@ -134,7 +147,8 @@ class Volume:
         if self.frame_axis is None:
             return self
         data = self.data[(slice(None),) * self.frame_axis + (index,)]
-        return replace(self, data=data, frame_axis=None)
+        legend = self.legend.moved({index: 0}) if self.legend.layered else self.legend
+        return replace(self, data=data, frame_axis=None, legend=legend)
 
 
 Image = Array | Volume
@@ -158,30 +172,45 @@ def called(image: Image, role: str) -> str:
 
 
 def voxels(image: Image, role: str = "image") -> Array:
-    """The numbers of one 2D or 3D image."""
+    """The numbers of one 2D or 3D image, in memory."""
+    return _loaded(_checked(image, role))
+
+
+def _loaded(data: Any) -> Array:
+    check_size(data.shape, 0 if isinstance(data, np.ndarray) else 4)
+    return np.asarray(data)
+
+
+def _checked(image: Image, role: str) -> Any:
+    """The array of one 2D or 3D image, still lazy if it was."""
     if isinstance(image, Volume) and image.frames > 1:
         raise InputError(
             f"There are {image.frames} channels or time frames in {called(image, role)}: "
             f"pick one with --channel, or channel= in read(), from 0 to {image.frames - 1}."
         )
     source: Any = image.data if isinstance(image, Volume) else image
-    check_size(getattr(source, "shape", ()), 0 if isinstance(source, np.ndarray) else 4)
-    data = np.asarray(source)
+    data = source if isinstance(getattr(source, "dtype", None), np.dtype) else np.asarray(source)
     if data.dtype.kind not in "biuf":
         raise InputError(f"Only real numbers can be used, and {called(image, role)} has others.")
-    if data.size == 0:
+    if 0 in data.shape:
         raise InputError(f"There are no voxels in {called(image, role)}.")
-    if data.ndim < 2 or sum(n > 1 for n in data.shape) > 3:
+    if len(data.shape) < 2 or sum(n > 1 for n in data.shape) > 3:
         raise InputError(
-            f"One 2D or 3D image is needed, and {called(image, role)} has {data.ndim} axes: "
+            f"One 2D or 3D image is needed, and {called(image, role)} has {len(data.shape)} axes: "
             "if it is a time series or has channels, pick one, as in data[..., 0]."
         )
     return data
 
 
-def aligned(other: Image, lead: Image, role: str, lead_role: str = "image") -> Array:
-    """The voxels of `other` in the order of `lead`, which must be on the same grid."""
-    data, shape = voxels(other, role), voxels(lead, lead_role).shape
+def aligned(
+    other: Image, lead: Image, role: str, lead_role: str = "image", *, lazily: bool = False
+) -> Array:
+    """The voxels of `other` in the order of `lead`, which must be on the same grid.
+
+    `lead` is never loaded, and `lazily` leaves a dask array in `other` as one too.
+    """
+    data, shape = _checked(other, role), _checked(lead, lead_role).shape
+    data = data if lazily else _loaded(data)
     names = f"{called(other, role)} and {called(lead, lead_role)}"
     if isinstance(other, Volume) and isinstance(lead, Volume):
         if (turned := lead.grid.take(data, other.grid)) is not None:

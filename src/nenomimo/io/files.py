@@ -1,6 +1,8 @@
 """One `read` and one `write` over a table of formats."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
@@ -8,47 +10,55 @@ from typing import Any
 
 import numpy as np
 
-from nenomimo.core.errors import OUT_OF_MEMORY, InputError, SeveralSeries, size_text
+from nenomimo.core.errors import OUT_OF_MEMORY, InputError, SeriesKey, SeveralSeries, size_text
+from nenomimo.core.jit import Array
+from nenomimo.core.legend import Legend
 from nenomimo.core.metrics import whole_numbers
 from nenomimo.core.record import Record
 from nenomimo.core.volume import Grid, Volume
-from nenomimo.io.atomic import PathLike, check_folder, replacing
+from nenomimo.io.atomic import PathLike, check_folder, expanded, replacing
 from nenomimo.io.formats import DICOM, FORMATS, READ_SUFFIXES, WRITE_SUFFIXES, format_of
 
 
-def read(path: PathLike, *, channel: int | None = None, series: int | None = None) -> Volume:
+def read(path: PathLike, *, channel: int | None = None, series: SeriesKey | None = None) -> Volume:
     """Read a scan or labels, in the file's own array order.
 
     `channel` picks one channel or time frame of a file with several, counted from 0. `series`
-    picks one from a DICOM folder with several; without it, the error lists them.
+    picks one from a DICOM folder with several, by its number; without it, the error lists them.
     """
-    path = Path(path).expanduser()
-    name, row = path.name or path.resolve().name, None
+    path = expanded(path)
+    name = path.name or path.resolve().name
     if not os.path.exists(path):  # noqa: PTH110 (pathlib raises where it may not look)
         raise InputError(f"There is no file {path}.")
     if path.is_file() and path.stat().st_size == 0:
         raise InputError(f"{name} is empty.")
-    try:
+    with explained(name):
         if (row := format_of(path)) is None:
             raise InputError(f"it is not in a known format ({', '.join(READ_SUFFIXES)}).")
+    with explained(name, row.title):
         module = import_module(f"nenomimo.io.{row.module}")
-        volume = replace(
-            module.read(path, series) if row is DICOM else module.read(path), name=name
-        )
+        volume = module.read(path, series) if row is DICOM else module.read(path)
+    volume = replace(volume, name=name)
+    return volume if channel is None else volume.frame(channel)
+
+
+@contextmanager
+def explained(name: str, kind: str = "an image") -> Iterator[None]:
+    """Put any failure to read a file or a folder in our own words, and under its name."""
+    try:
+        yield
     except SeveralSeries as error:
-        raise SeveralSeries(error.choices, name) from None
+        raise SeveralSeries(error.choices, error.descriptions, name) from None
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
     except PermissionError:
-        raise InputError(f"You do not have permission to read {path}.") from None
+        raise InputError(f"You do not have permission to read {name}.") from None
     except MemoryError:
         raise InputError(f"{name}: {OUT_OF_MEMORY}") from None
     except Exception as error:  # each library has its own ways to fail on a damaged file
-        kind = row.title if row else "an image"
         raise InputError(
             f"{name} cannot be read as {kind}: it is cut short, damaged or misnamed."
-        ) from error
-    return volume if channel is None else volume.frame(channel)
+        ) from (None if kind == DICOM.title else error)  # pydicom quotes the header
 
 
 def write(
@@ -59,41 +69,55 @@ def write(
     labels: bool | None = None,
     record: Record | None = None,
 ) -> None:
-    """Write an array or a result on the grid of `like`. An old file stays until all is well.
+    """Write an array, a volume or a result on the grid of `like`. An old file stays until then.
 
     Unless `labels` says, booleans and integers from 0 up are marked as labels, but for the scan's
     own data. An array with one more axis in front, such as class probabilities, is written as
     frames. A segmentation brings its record, which is stored in the header; or pass any `record`.
+    Labels that are written like other labels keep their names, colours and other details.
     """
-    path = Path(path).expanduser()
-    module = writer_for(path)
+    path = expanded(path)
+    module, legend = writer_for(path), Legend()
+    if isinstance(data, Volume):
+        if like is not None:
+            raise InputError("A volume has a grid of its own: leave out like=, or pass its .data.")
+        data, like = data.data, data
     if hasattr(data, "record") and hasattr(data, "labels"):
-        data, record = data.labels, record or data.record
+        data, record, edited = data.labels, record or data.record, False
+    else:
+        edited = isinstance(like, Volume) and labels is not False and like.holds_labels
     data = np.asarray(data)
     if data.ndim < 2 or data.size == 0 or data.dtype.kind not in "biuf":
         raise InputError(f"Cannot write {path.name}: that is not an image of real numbers.")
+    unchanged = isinstance(like, Volume) and data is like.data
     if labels is None:
-        the_scan = isinstance(like, Volume) and data is like.data and not like.is_labels
-        labels = bool(data.dtype.kind in "biu" and not the_scan and data.min() >= 0)
+        labels = edited if unchanged else bool(data.dtype.kind in "biu" and data.min() >= 0)
+    if isinstance(like, Volume) and edited and labels and data.shape == like.data.shape:
+        legend = like.legend
+        if record is None and like.record:  # its settings would not make the edited labels
+            record = like.record if unchanged else Record(names=like.record.names)
+    if record and legend.segments and not legend.layered:
+        legend = legend.updated(0, record.names, {})
     if labels:
         data = whole_numbers(data, "the array")
     elif data.dtype.kind == "b" or data.dtype == np.float16:
         data = data.astype(np.float32)
-    if like is None:
-        like = Grid.plain(data.shape[-3:])
+    volume = _placed(data, like or Grid.plain(data.shape[-3:]))
+    with replacing(path) as draft:
+        module.write(draft, replace(volume, is_labels=labels, record=record, legend=legend))
+
+
+def _placed(data: Array, like: Volume | Grid) -> Volume:
     grid = like.grid if isinstance(like, Volume) else like
     if data.shape in (grid.shape, (*grid.shape, 1)):
-        data, frame_axis = data.reshape(grid.shape), None
-    elif isinstance(like, Volume) and data.shape == like.data.shape:
-        frame_axis = like.frame_axis
-    elif data.shape[1:] == grid.shape:
-        frame_axis = 0
-    else:
-        raise InputError(
-            f"The array is {size_text(data.shape)}, but the scan is {size_text(grid.shape)}."
-        )
-    with replacing(path) as draft:
-        module.write(draft, Volume(data, grid, path.name, frame_axis, labels, record=record))
+        return Volume(data.reshape(grid.shape), grid)
+    if isinstance(like, Volume) and data.shape == like.data.shape:
+        return Volume(data, grid, frame_axis=like.frame_axis)
+    if data.shape[1:] == grid.shape:
+        return Volume(data, grid, frame_axis=0)
+    raise InputError(
+        f"The array is {size_text(data.shape)}, but the scan is {size_text(grid.shape)}."
+    )
 
 
 def writer_for(path: Path) -> Any:

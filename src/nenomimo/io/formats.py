@@ -1,5 +1,8 @@
 """The table of formats, and which one a path has."""
 
+import os
+import re
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,14 +16,14 @@ class Format(NamedTuple):
     writes: tuple[str, ...] = ()
 
 
-DICOM = Format("DICOM", "dicom", (".dcm", ".ima", ".dicom"))
+DICOM = Format("DICOM", "dicom.reader", (".dcm", ".ima", ".dicom"))
 _TIFF = (".ome.tif", ".ome.tiff", ".tif", ".tiff")
 FORMATS = (
     Format("NIfTI", "nifti", (".nii.gz", ".nii"), (".nii.gz", ".nii")),
     Format("NRRD", "nrrd", (".seg.nrrd", ".nrrd", ".nhdr"), (".seg.nrrd", ".nrrd")),
     Format("TIFF", "tiff", _TIFF, _TIFF),
     Format("Analyze", "neuro", (".hdr", ".img", ".hdr.gz", ".img.gz")),
-    Format("MGH", "neuro", (".mgz", ".mgh")),
+    Format("MGH", "mgh", (".mgz", ".mgh")),
     Format("MINC", "neuro", (".mnc", ".mnc.gz")),
     DICOM,
     Format("a picture", "picture", (".png", ".jpg", ".jpeg")),
@@ -55,6 +58,10 @@ def companions(path: Path) -> list[Path]:
     """The other files of a scan that is kept as a header and its voxels."""
     if not path.name.lower().endswith((".hdr", ".img", ".hdr.gz", ".img.gz", ".nhdr")):
         return []
-    others = (path.with_name(stem(path.name) + end) for end in (".hdr", ".img", ".mat", ".raw"))
-    both = [file for other in others for file in (other, other.with_name(other.name + ".gz"))]
-    return [file for file in both if file != path and file.exists()]
+    others = [path.with_name(stem(path.name) + end) for end in (".hdr", ".img", ".mat", ".raw")]
+    if path.suffix.lower() == ".nhdr":
+        with suppress(OSError), path.open("rb") as file:
+            named = re.findall(rb"^data ?file: *(.*?)\s*$", file.read(1 << 16), re.MULTILINE)
+            others += [path.parent / os.fsdecode(name) for name in named]
+    both = [file for other in others for file in (other, Path(f"{other}.gz"))]
+    return [file for file in dict.fromkeys(both) if file != path and os.path.isfile(file)]  # noqa: PTH113

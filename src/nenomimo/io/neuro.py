@@ -1,4 +1,4 @@
-"""Analyze, NIfTI pairs, FreeSurfer's MGH and MINC, through nibabel."""
+"""Analyze, NIfTI pairs and MINC, through nibabel."""
 
 from pathlib import Path
 
@@ -8,6 +8,7 @@ import numpy as np
 from nenomimo.core.errors import InputError
 from nenomimo.core.volume import Grid, Volume
 from nenomimo.io import nifti
+from nenomimo.io.forms import with_itk_affine
 
 
 def read(path: Path) -> Volume:
@@ -17,7 +18,8 @@ def read(path: Path) -> Volume:
         files = [
             Path(image.file_map[k].filename) for k in ("image", "header") if k in image.file_map
         ]
-        nifti.check_claim(image, files[0])
+        scaled = getattr(image.dataobj, "slope", 1) != 1
+        nifti.check_claim(image.shape, image.get_data_dtype(), files[0], scaled)
     except FileNotFoundError as error:
         raise InputError(
             f"its other half, {Path(error.filename or '.hdr').name}, is missing."
@@ -30,4 +32,8 @@ def read(path: Path) -> Volume:
     data = np.asarray(image.dataobj)
     if isinstance(image, nibabel.Minc1Image) and data.ndim > 3:  # MINC puts time first
         return Volume(data, Grid(data.shape[1:], image.affine), frame_axis=0)
-    return Volume.framed(data, Grid(data.shape[:3], np.asarray(image.affine, float)))
+    grid = Grid(data.shape[:3], np.asarray(image.affine, float))
+    if isinstance(image, nibabel.AnalyzeImage):  # ITK takes its axes for LPS, from the origin
+        sizes = np.abs((*image.header.get_zooms(), 1)[:3])
+        grid = with_itk_affine(grid, np.diag([*sizes * (-1, -1, 1), 1]))
+    return Volume.framed(data, grid)

@@ -11,22 +11,17 @@ import numpy as np
 from nibabel.nifti1 import Nifti1Extension
 
 from nenomimo.core.errors import InputError
+from nenomimo.core.legend import Legend
 from nenomimo.core.limits import check_size
 from nenomimo.core.record import Record
-from nenomimo.core.volume import Grid, Volume
+from nenomimo.core.volume import Volume
+from nenomimo.io.forms import forms_for, forms_of, grid_of, nifti_can_hold
 from nenomimo.io.picture import without_colour
 
 _LACKS = "the source had "  # in the description
 _SQUEEZE = 1100  # deflate cannot shrink data further
 _COMMENT = 6  # the code of a header extension that holds text
-_MILLIMETRES = {1: 1000.0, 3: 0.001}  # by unit code; millimetres and "unknown" need no factor
-
-# Copied from a scan to its labels, so that every program places both alike. The free-text
-# fields are left behind: they may name the patient.
-_GEOMETRY = (
-    *("pixdim", "xyzt_units", "qform_code", "sform_code", "srow_x", "srow_y", "srow_z"),
-    *("quatern_b", "quatern_c", "quatern_d", "qoffset_x", "qoffset_y", "qoffset_z"),
-)
+_TEXTS = ("descrip", "aux_file", "intent_name")
 
 
 def _open(path: Path, mode: str) -> IO[bytes]:
@@ -46,7 +41,7 @@ def read(path: Path) -> Volume:
         check_spacing(kind.header_class, start[: kind.header_class.sizeof_hdr])
         file.seek(0)
         image = kind.from_file_map(kind.make_file_map({"image": file}), mmap=False)
-        check_claim(image, path)
+        check_claim(image.shape, image.get_data_dtype(), path, image.dataobj.slope != 1)
         volume = volume_of(image)
         file.read(1)  # gzip checks its checksum only on reaching the end
     return volume
@@ -64,56 +59,69 @@ def check_spacing(header_class: Any, block: bytes) -> None:
         raise InputError("the header gives a voxel spacing of zero or less.")
 
 
-def check_claim(image: Any, path: Path) -> None:
+def check_claim(shape: tuple[int, ...], dtype: Any, path: Path, scaled: bool = False) -> None:
     """Refuse, before allocating, an image that is too large or that its file cannot hold."""
-    size, scaled = image.get_data_dtype().itemsize, getattr(image.dataobj, "slope", 1) != 1
     held = path.stat().st_size * (1 if path.suffix.lower() in (".nii", ".img") else _SQUEEZE)
-    check_size(image.shape, 0)
-    if math.prod(map(int, image.shape)) * size > held:
+    check_size(shape, 0)
+    if math.prod(map(int, shape)) * dtype.itemsize > held:
         raise InputError("it is cut short, and its header claims more voxels than it holds.")
-    check_size(image.shape, 2 * size + 8 * scaled)
+    check_size(shape, 2 * dtype.itemsize + 8 * scaled)
 
 
 def volume_of(image: Any) -> Volume:
-    """The voxels, geometry and record of a NIfTI image."""
-    header, data, affine = image.header, np.asanyarray(image.dataobj), image.affine.copy()
+    """The voxels, geometry, record and legend of a NIfTI image."""
+    header, data = image.header, np.asanyarray(image.dataobj)
     if data.ndim < 2:
         raise InputError("it holds no 2D or 3D image.")
-    affine[:3] *= _MILLIMETRES.get(int(header["xyzt_units"]) % 8, 1.0)
-    geometry = {name: header[name].copy() for name in _GEOMETRY}
-    grid = Grid(data.shape[:3], affine, header=geometry | {"second": header.sizeof_hdr > 348})
-    grid = grid.lacking(header["descrip"].item().decode(errors="replace").partition(_LACKS)[2])
+    texts = {name: header[name].item().decode("latin-1") for name in _TEXTS}
+    texts["descrip"], _, lacks = texts["descrip"].partition(_LACKS)
+    grid = grid_of(forms_of(header), data.shape[:3]).lacking(lacks)
     if data.dtype.names:  # RGB
         data = without_colour(np.stack([data[name] for name in data.dtype.names], axis=-1))
-    comments = [x.content.rstrip(b"\0") for x in header.extensions if x.get_code() == _COMMENT]
+
+    record, legend, others = None, Legend(), []
+    for extension in header.extensions:
+        comment = extension.content.rstrip(b"\0") if extension.get_code() == _COMMENT else None
+        if found := Record.stored(comment):
+            record = found
+        elif stored := Legend.stored(comment):
+            legend = stored
+        else:
+            others.append((int(extension.get_code()), extension.content.decode("latin-1")))
+    texts = {name: text for name, text in texts.items() if text}
     return replace(
         Volume.framed(data, grid),
-        is_labels=header.get_intent()[0] == "label" and data.dtype.kind in "iu",
-        record=next(filter(None, map(Record.stored, comments)), None),
+        is_labels=header.get_intent()[0] in ("label", "neuroname") and data.dtype.kind in "iu",
+        record=record,
+        legend=replace(legend, nifti=texts, extensions=tuple(others)),
     )
 
 
 def write(path: Path, volume: Volume) -> None:
     """Write the values as they are, with no scaling."""
-    grid, data = volume.grid, volume.data
+    grid, data, legend = volume.grid, volume.data, volume.legend
+    if volume.is_labels and not nifti_can_hold(grid):
+        raise InputError(
+            "The scan's grid is sheared, and ITK and Slicer would put NIfTI labels beside it: "
+            "save them as .nrrd."
+        )
     if volume.frame_axis is not None:
         data = np.moveaxis(data, volume.frame_axis, -1).reshape(*(*grid.shape, 1)[:3], -1)
-    geometry: dict[str, Any] = dict(grid.header or {})
-    second = geometry.pop("second", False) or max(data.shape) > np.iinfo(np.int16).max
-    kind = nibabel.Nifti2Image if second else nibabel.Nifti1Image
-    image = kind(data, None, dtype=data.dtype)
+    forms = dict(forms_for(grid))
+    second = forms.pop("second") or max(data.shape) > np.iinfo(np.int16).max
+    image = (nibabel.Nifti2Image if second else nibabel.Nifti1Image)(data, None, dtype=data.dtype)
     header = image.header
-    if not geometry:
-        header.set_qform(grid.affine, "scanner")
-        header.set_sform(grid.affine, "scanner")
-        header.set_xyzt_units("mm" if grid.calibrated else "unknown")
-    for name, value in geometry.items():
-        header[name] = value
-    if grid.lacks:
-        header["descrip"] = _LACKS + grid.lacks
     if volume.is_labels:
         header.set_intent("label")
-    if volume.record:
-        header.extensions.append(Nifti1Extension(_COMMENT, volume.record.to_json().encode()))
+    texts = {name: legend.nifti.get(name, "") for name in _TEXTS}
+    if grid.lacks:
+        note = _LACKS + grid.lacks
+        texts["descrip"] = texts["descrip"][: header["descrip"].itemsize - len(note)] + note
+    for name, value in (forms | {k: text.encode("latin-1") for k, text in texts.items()}).items():
+        header[name] = value
+    rest = replace(legend, nifti={}, extensions=())
+    comments = filter(None, [volume.record.to_json() if volume.record else "", rest.to_json()])
+    for code, content in [*legend.extensions, *((_COMMENT, text) for text in comments)]:
+        header.extensions.append(Nifti1Extension(code, content.encode("latin-1")))
     with _open(path, "wb") as file:
         image.to_stream(file)

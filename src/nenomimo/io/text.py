@@ -4,13 +4,12 @@ import csv
 import io
 import math
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 from nenomimo.core.errors import InputError
 from nenomimo.core.record import Record
 from nenomimo.core.settings import Settings
-from nenomimo.io.atomic import PathLike, replacing
+from nenomimo.io.atomic import PathLike, expanded, replacing
 from nenomimo.io.formats import format_of
 
 _LARGEST = 1 << 20  # bytes in a settings file
@@ -23,8 +22,8 @@ def write_table(path: PathLike, columns: Mapping[str, Sequence[Any]]) -> None:
     csv.writer(text).writerows([_cell(value) for value in row] for row in rows)
     # Excel needs the mark to read accents, and other readers are better off without it.
     encoding = "ascii" if text.getvalue().isascii() else "utf-8-sig"
-    with replacing(Path(path)) as draft:
-        draft.write_text(text.getvalue(), encoding, "replace", newline="")
+    with replacing(expanded(path)) as draft:
+        draft.write_text(text.getvalue(), encoding, "backslashreplace", newline="")
 
 
 def _cell(value: Any) -> Any:
@@ -42,13 +41,13 @@ def _cell(value: Any) -> Any:
 def save_settings(path: PathLike, settings: Settings | Record) -> None:
     """Write settings as JSON."""
     record = settings if isinstance(settings, Record) else Record(settings)
-    with replacing(Path(path).expanduser()) as draft:
+    with replacing(expanded(path)) as draft:
         draft.write_text(record.to_json(indent=2) + "\n", "ascii")
 
 
 def load_record(path: PathLike) -> Record:
     """Read a settings file, or the record in labels that were saved with one."""
-    path = Path(path).expanduser()
+    path = expanded(path)
     if path.suffix.lower() != ".json" and format_of(path):
         from nenomimo.io.files import read  # it loads numba, which a settings file does not need
 

@@ -1,6 +1,7 @@
 """TIFF, ImageJ TIFF and OME-TIFF, through tifffile."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,13 +10,15 @@ import tifffile
 
 from nenomimo.core.errors import InputError
 from nenomimo.core.jit import Array
+from nenomimo.core.legend import Legend
 from nenomimo.core.limits import check_size
 from nenomimo.core.record import Record
 from nenomimo.core.volume import Grid, Volume
 from nenomimo.io.picture import without_colour
 from nenomimo.io.units import MILLIMETRES
 
-_RECORD_TAG, _GRID_TAG = 65100, 65101  # from the range that TIFF leaves for private use
+# From the range that TIFF leaves for private use.
+_RECORD_TAG, _GRID_TAG, _LEGEND_TAG = _TAGS = 65100, 65101, 65102
 _LABELS = "napari-nenomimo labels"  # in the Software tag
 
 
@@ -29,7 +32,7 @@ def read(path: Path) -> Volume:
             raise OSError("fewer pages than the file promises")
         spacing = _ome_spacing(file) if file.is_ome else _imagej_spacing(file)
         is_labels = file.pages[0].software == _LABELS
-        record, placed = (file.pages[0].tags.valueof(tag) for tag in (_RECORD_TAG, _GRID_TAG))
+        record, placed, legend = map(file.pages[0].tags.valueof, _TAGS)
     colours = 3 if axes.endswith("S") else 1
     if axes.endswith("S"):
         data = without_colour(data)
@@ -46,11 +49,11 @@ def read(path: Path) -> Volume:
     grid = Grid.plain(shape, None if None in steps else steps)
     stored: Any = json.loads(placed) if placed else {"shape": ()}
     if [n for n in stored["shape"] if n > 1] == [n for n in shape if n > 1] and frames in ([], [0]):
-        grid = Grid(tuple(stored["shape"]), np.array(stored["affine"])).lacking(stored["lacks"])
+        grid = Grid(tuple(stored["shape"]), np.array(stored["affine"]))
+        grid = replace(grid, header=stored.get("forms")).lacking(stored["lacks"])
         data = data.reshape(data.shape[: len(frames)] + grid.shape)
-    return Volume(
-        data, grid, "", frames[0] if frames else None, is_labels, colours, Record.stored(record)
-    )
+    volume = Volume(data, grid, "", frames[0] if frames else None, is_labels, colours)
+    return replace(volume, record=Record.stored(record), legend=Legend.stored(legend) or Legend())
 
 
 def _pixels(file: tifffile.TiffFile) -> tuple[Array, str]:
@@ -107,6 +110,10 @@ def write(path: Path, volume: Volume) -> None:
         options["resolution"] = (1 / spacing[-1], 1 / spacing[-2])
     options |= {"ome": ome, "imagej": not ome, "photometric": "minisblack", "compression": "zlib"}
     placed = {"shape": grid.shape, "affine": grid.affine.tolist(), "lacks": grid.lacks}
-    texts = {_GRID_TAG: json.dumps(placed), _RECORD_TAG: volume.record and volume.record.to_json()}
+    texts = {
+        _RECORD_TAG: volume.record and volume.record.to_json(),
+        _GRID_TAG: json.dumps(placed | {"forms": grid.header}),
+        _LEGEND_TAG: volume.legend.to_json(),
+    }
     tags = [(code, "s", 0, text, True) for code, text in texts.items() if text]
     tifffile.imwrite(path, data, metadata=metadata, extratags=tags, **options)

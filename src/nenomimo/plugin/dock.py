@@ -23,6 +23,7 @@ class Dock(QScrollArea):
         super().__init__()
         self.viewer = viewer
         self.runner = Runner()
+        self.destroyed.connect(self.runner.abandon)
         self._choices: list[widgets.Widget] = []
         self._parts: list[Any] = []  # magicgui widgets die with their last Python reference
         content = QWidget()

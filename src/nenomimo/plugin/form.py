@@ -1,6 +1,6 @@
 """A form for `Settings`, made from their declarations."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 from magicgui import widgets
@@ -99,11 +99,11 @@ class SettingsForm:
     @property
     def settings(self) -> Settings:
         """What the form says. Hidden fields count as their defaults."""
-        values = {name: field.value for name, field in self.fields.items()}
-        if not SPECS["fit"].applies(Settings(model=values["model"])):
-            del values["fit"]
-        whole = Settings(**values)
-        return Settings(**{name: v for name, v in values.items() if SPECS[name].applies(whole)})
+        settings = Settings()
+        for name, field in self.fields.items():  # what hides a field is declared before it
+            if SPECS[name].applies(settings):
+                settings = replace(settings, **{name: field.value})
+        return settings
 
     @settings.setter
     def settings(self, settings: Settings) -> None:

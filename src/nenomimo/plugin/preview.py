@@ -35,6 +35,7 @@ class Preview:
     def __init__(self, dock: Dock, inputs: Inputs, form: SettingsForm) -> None:
         self._dock, self._inputs, self._form = dock, inputs, form
         self.overlay, self.runner = Overlay(dock.viewer), Runner(dock.runner.say)
+        dock.destroyed.connect(self.runner.abandon)
         self._stale = False
         self._soon = QTimer(dock, singleShot=True, interval=0)  # one drag may change two fields
         self._soon.timeout.connect(self._start)

@@ -2,7 +2,6 @@
 
 import threading
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
 import numpy as np
 
@@ -47,6 +46,7 @@ class Session:
         self.source, self.images, self.mask, self.strip = source, images, mask, strip
         self.lock = threading.Lock()  # a cancelled job may still be running
         self._outliner: Outliner | None = None
+        self._classes: Array | None = None
         self._inside: Volume | None = None
 
     def same_as(self, other: "Session") -> bool:
@@ -57,23 +57,32 @@ class Session:
         ]
         return plans[0] == plans[1] and all(map(Part.same_as, ours, theirs))
 
-    @property
-    def outliner(self) -> Outliner:
-        """The fitted state, which is made again if the mask has been painted on."""
+    def _follow_mask(self) -> None:
+        """Forget what was fitted, if the mask has been painted on since."""
         inside = self.source.as_shown(self.mask) if self.mask else None
         if inside and not (self._inside and np.array_equal(inside.data, self._inside.data)):
-            self._outliner, self._inside = None, replace(inside, data=inside.data.copy())
+            self._outliner = self._classes = None
+            self._inside = replace(inside, data=inside.data.copy())
+
+    @property
+    def outliner(self) -> Outliner:
+        """The fitted state."""
+        self._follow_mask()
         if self._outliner is None:
             images = [self.source.as_shown(image) for image in self.images]
             self._outliner = Outliner(images, mask=self._inside, strip=self.strip)
         return self._outliner
 
-    @cached_property
+    @property
     def classes(self) -> Array:
         """The paper's segmentation of the leading contrast."""
-        mask = self.source.as_shown(self.mask) if self.mask else None
-        image = self.source.as_shown(self.images[0])
-        return segment(image, mask=mask, model="msnburr", strip=self.strip).labels
+        self._follow_mask()
+        if self._classes is None:
+            image = self.source.as_shown(self.images[0])
+            self._classes = segment(
+                image, mask=self._inside, model="msnburr", strip=self.strip
+            ).labels
+        return self._classes
 
     def outline(self, prompts: Prompts) -> Roi | None:
         """The region for some prompts, if there are any."""

@@ -112,9 +112,14 @@ class Runner:
     def stop(self) -> None:
         """Drop the running job, if there is one."""
         if self._worker is not None:
+            self.abandon()
+            self._progress.visible = False
+
+    def abandon(self, _: Any = None) -> None:
+        """`stop`, for when the window has closed and the widgets are gone."""
+        if self._worker is not None:
             self._worker.quit()
             self._worker = None
-            self._progress.visible = False
 
     def cancel(self) -> None:
         """Stop at the user's wish."""

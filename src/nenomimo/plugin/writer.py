@@ -1,5 +1,8 @@
 """Layers into files, on the grid of their scan."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -8,37 +11,114 @@ import numpy as np
 from napari.layers import Image, Labels, Layer
 
 from nenomimo.core.errors import InputError
+from nenomimo.core.jit import Array
+from nenomimo.core.legend import Legend
+from nenomimo.core.metrics import label_sizes
+from nenomimo.core.record import Record
+from nenomimo.core.upright import Upright
+from nenomimo.core.volume import Volume
 from nenomimo.io.files import write
-from nenomimo.plugin.geometry import full_data, path_of, view_for_saving
-from nenomimo.plugin.labels import record_of
+from nenomimo.plugin.geometry import check_same_grid, full_data, path_of, view_for_saving
+from nenomimo.plugin.labels import names_of, record_of
+from nenomimo.plugin.legends import LABEL_FILE, LabelFile, joined, legend_of
 
 
 def write_labels(path: str, data: Any, meta: dict[str, Any]) -> list[str]:
     """napari's hook for a Labels layer."""
-    return _hook(path, Layer.create(data, meta, "labels"))
+    with _as_os_error():
+        write_layer(Path(path), Layer.create(data, meta, "labels"))
+    return [path]
 
 
 def write_image(path: str, data: Any, meta: dict[str, Any]) -> list[str]:
     """napari's hook for an Image layer."""
-    return _hook(path, Layer.create(data, meta, "image"))
+    with _as_os_error():
+        write_layer(Path(path), Layer.create(data, meta, "image"))
+    return [path]
+
+
+def write_segments(path: str, layers: list[tuple[Any, dict[str, Any], str]]) -> list[str]:
+    """napari's hook for several Labels layers, which may overlap."""
+    with _as_os_error():
+        _write_together(Path(path), [Layer.create(*layer) for layer in layers])
+    return [path]
+
+
+@contextmanager
+def _as_os_error() -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise OSError(str(error)) from None  # napari would hide the words of a ValueError
 
 
 def write_layer(path: Path, layer: Layer) -> None:
-    """Write labels, with their record, or an image."""
-    labels, viewer = isinstance(layer, Labels), napari.current_viewer()
+    """Write an image, or labels with their record. To a NRRD go all the layers of their file."""
     if getattr(layer, "rgb", False):
         raise InputError(f"'{layer.name}' is in colour: save it with napari's own writer.")
-    scans = [path_of(x) for x in (viewer.layers if viewer else ()) if isinstance(x, Image)]
-    if labels and path.resolve() in scans:
-        raise InputError(f"{path.name} is an open scan: save the labels under another name.")
     view, data = view_for_saving(layer), np.asarray(full_data(layer))
-    data = view.restore(data.reshape(data.shape[:-3] + view.shape))
-    write(path, data, like=view.grid, labels=labels, record=record_of(layer) if labels else None)
+    if not isinstance(layer, Labels):
+        return write(path, _restored(data, view), like=view.grid, labels=False)
+    file, number = layer.metadata.get(LABEL_FILE) or (None, 0)
+    if file and file.layers and path.suffix.lower() == ".nrrd":
+        return _write_together(path, [layer])
+    legend = legend_of(layer, data).moved({number: 0})
+    return _write_labels(path, data, view, legend, record_of(layer))
 
 
-def _hook(path: str, layer: Layer) -> list[str]:
-    try:
-        write_layer(Path(path), layer)
-    except InputError as error:
-        raise OSError(str(error)) from None  # napari would hide the words of a ValueError
-    return [path]
+def _write_together(path: Path, layers: list[Labels]) -> None:
+    """The other layers of their files go too: as they are in the viewer, or else were on disk."""
+    files: list[LabelFile] = []
+    for layer in layers:
+        check_same_grid(layer, layers[0])
+        if layer.ndim > 3:
+            raise InputError(f"'{layer.name}' has frames: save it by itself.")
+        file, _ = layer.metadata.get(LABEL_FILE) or (None, 0)
+        if not (file and file.layers):
+            data = np.asarray(full_data(layer))
+            files.append(LabelFile(_complete(layer, data), [data]))
+        elif file not in files:
+            _catch_up(file, [*_open(Labels), *layers])
+            files.append(file)
+    view = view_for_saving(layers[0])
+    frames = [data for file in files for data in file.layers]
+    if any(data.shape != frames[0].shape for data in frames):
+        raise InputError("The layers of that segmentation no longer have one shape.")
+    legend = joined([file.legend for file in files], [len(file.layers) for file in files])
+    _write_labels(path, np.array(frames).reshape(-1, *view.shape), view, legend, None)
+
+
+def _catch_up(file: LabelFile, layers: list[Labels]) -> None:
+    for layer in layers:
+        own, number = layer.metadata.get(LABEL_FILE) or (None, 0)
+        if own is file:
+            data = file.layers[number] = np.array(full_data(layer))
+            file.legend = _complete(layer, data)
+
+
+def _complete(layer: Labels, data: Array) -> Legend:
+    """A layer's legend with a segment for every label, named or not."""
+    number = layer.metadata.get(LABEL_FILE, (None, 0))[1]
+    names = dict.fromkeys(label_sizes(data), "") | names_of(layer)
+    return legend_of(layer, data).updated(number, names, {})
+
+
+def _write_labels(
+    path: Path, data: Array, view: Upright, legend: Legend, record: Record | None
+) -> None:
+    if path.resolve() in map(path_of, _open(Image)):
+        raise InputError(f"{path.name} is an open scan: save the labels under another name.")
+    data = _restored(data, view)
+    volume = Volume(data, view.grid, frame_axis=0 if data.ndim > len(view.shape) else None)
+    write(path, replace(volume, is_labels=True, legend=legend), labels=True, record=record)
+
+
+def _restored(data: Array, view: Upright) -> Array:
+    """In the file's order. Another reader may have left out an axis of length 1."""
+    frames = data.shape[:1] if data.size > np.prod(view.shape) else ()
+    return view.restore(data.reshape(*frames, *view.shape))
+
+
+def _open(kind: type) -> list[Any]:
+    viewer = napari.current_viewer()
+    return [layer for layer in (viewer.layers if viewer else ()) if isinstance(layer, kind)]

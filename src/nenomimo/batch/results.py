@@ -1,0 +1,106 @@
+"""One scan's labels, its row of the table and its pictures."""
+
+from dataclasses import dataclass, replace
+from io import BytesIO
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from nenomimo.batch.jobs import Job, Recipe
+from nenomimo.batch.receipts import kept_file
+from nenomimo.core.jit import Array
+from nenomimo.core.outliner import extract_roi
+from nenomimo.core.record import Record
+from nenomimo.core.result import Segmentation
+from nenomimo.core.settings import Settings
+from nenomimo.core.stacks import steps_for
+from nenomimo.core.stripping import STRIPPED_NOTE
+from nenomimo.core.volume import Volume
+from nenomimo.core.work import drain
+from nenomimo.io.atomic import replacing
+from nenomimo.plots import draw_histogram
+from nenomimo.views import three_views
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """All that is made for one scan."""
+
+    labels: Array
+    record: Record
+    row: dict[str, Any]
+    doubts: list[str]
+    histogram: bytes = b""  # a PNG
+    views: bytes = b""  # a JPEG
+
+    def save_pictures(self, job: Job) -> None:
+        """Keep them for the page."""
+        for suffix, picture in ((".png", self.histogram), (".jpg", self.views)):
+            path = kept_file(job.folder, job.labels, suffix)
+            path.unlink(missing_ok=True)
+            if picture:
+                with replacing(path) as draft:
+                    draft.write_bytes(picture)
+
+
+def outcome_of(recipe: Recipe, volumes: list[Volume], mask: Volume | None) -> Outcome:
+    """Segment or outline a scan."""
+    outcome = (_outline if recipe.roi else _segment)(volumes, mask, recipe.record)
+    axis, views = volumes[0].frame_axis, BytesIO()
+    first = outcome.labels if axis is None else outcome.labels.take(0, axis)
+    three_views(volumes[0].frame(0), first).save(views, "JPEG", quality=80)
+    return replace(outcome, views=views.getvalue())
+
+
+def _outline(volumes: list[Volume], mask: Volume | None, record: Record) -> Outcome:
+    roi = extract_roi(volumes, mask=mask, strip=(record.settings or Settings()).strip)
+    row: dict[str, Any] = {
+        "candidates": roi.candidates,
+        "stripped": STRIPPED_NOTE in roi.notes,
+        "voxels_1": roi.voxels,
+    }
+    if roi.volume is not None:
+        row |= {"volume_ml_1": roi.volume}
+    row[f"diameter_{'mm' if roi.calibrated else 'voxels'}"] = roi.diameter
+    doubts = [note for note in roi.notes if note != STRIPPED_NOTE]
+    doubts += [f"{roi.candidates} regions stand out, and this is the first."] * (roi.candidates > 1)
+    return Outcome(roi.mask, Record(names=record.names or {1: "ROI"}), row, doubts)
+
+
+def _segment(volumes: list[Volume], mask: Volume | None, record: Record) -> Outcome:
+    result = drain(steps_for(volumes, record, mask=mask))
+    picture = BytesIO()
+    row: dict[str, Any] = {}
+    if isinstance(result, Segmentation):
+        row = _diagnostics(result)
+        figure = Figure(figsize=(3, 2.56))
+        draw_histogram(figure.add_axes((0.1, 0.17, 0.86, 0.8)), result, "#cccccc")
+        figure.savefig(
+            picture, format="png", dpi=100, facecolor="black", pil_kwargs={"compress_level": 3}
+        )
+    # Separate fits of slices or frames are summed by label.
+    for name, column in result.table.items():
+        if name.startswith(("voxels", "volume", "fraction")) or (name == "mode" and row):
+            totals = np.bincount(result.table["label"], column)
+            for label in sorted({*result.table["label"]}):
+                row[f"{name}_{label}"] = (
+                    int(totals[label]) if name == "voxels" else float(totals[label])
+                )
+    doubts = [note for note in result.notes if note != STRIPPED_NOTE and "voxel counts" not in note]
+    made = replace(result.record, names=record.names)
+    return Outcome(result.labels, made, row, doubts, picture.getvalue())
+
+
+def _diagnostics(result: Segmentation) -> dict[str, Any]:
+    row = {
+        "model": result.settings.model,
+        "k": result.k,
+        "silhouette": result.scores[result.k],
+        "converged": result.converged,
+        "iterations": len(result.likelihoods) or None,
+        "r_hat": max((float(p.r_hat.max()) for p in result.posterior.values()), default=None),
+        "noise": result.noise,
+        "stripped": result.stripped,
+    }
+    return {name: value for name, value in row.items() if value is not None}
