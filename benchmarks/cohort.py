@@ -1,5 +1,6 @@
 """Batch throughput on one core and on two, and its memory, on the FLAIR volumes. Linux only."""
 
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -15,7 +16,7 @@ def run(scans: list[Path], cores: int) -> tuple[float, float]:
     """Seconds for the whole command, and the peak MB of all its processes together."""
     with tempfile.TemporaryDirectory() as folder:
         for index, scan in enumerate(scans):
-            Path(folder, f"{index}.nii.gz").symlink_to(scan.resolve())
+            shutil.copyfile(scan, Path(folder, f"{index}.nii.gz"))
         command = ["taskset", "-c", f"0-{cores - 1}", sys.executable, "-m", "nenomimo", "batch"]
         start, peak = time.perf_counter(), 0
         running = psutil.Popen([*command, folder, "-o", f"{folder}/out"], stdout=subprocess.DEVNULL)

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 import nenomimo
-from nenomimo.core.jit import Array
+from nenomimo.core.kernels.jit import Array
 from nenomimo.core.phantoms import bias_field, rician
 
 T = TypeVar("T")

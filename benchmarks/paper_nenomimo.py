@@ -11,7 +11,7 @@ from skimage.filters import median, threshold_multiotsu
 from skimage.util import random_noise
 
 import nenomimo
-from nenomimo.core.jit import Array
+from nenomimo.core.kernels.jit import Array
 
 MODELS = ("gmm", "ggmm", "fssn", "msnburr")
 NOISES = {

@@ -4,7 +4,7 @@ import numpy as np
 from common import brainweb_grid, brainweb_truth, parser, table, timed
 
 import nenomimo
-from nenomimo.core.jit import Array
+from nenomimo.core.kernels.jit import Array
 
 WEIGHTS = (0.03, 0.06, 0.125, 0.25, 0.5, 1, 2, 4)
 

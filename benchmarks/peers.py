@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from nenomimo.core.jit import Array
+from nenomimo.core.kernels.jit import Array
 
 
 def nipy(image: Array, mask: Array) -> Array:

@@ -7,8 +7,9 @@ import numpy as np
 from scipy import ndimage
 
 import nenomimo
-from nenomimo.core.jit import Array
-from nenomimo.core.regions import Box, bounding_box, main_parts, widened
+from nenomimo.core.image.boxes import Box, bounding_box, widened
+from nenomimo.core.image.morphology import main_parts
+from nenomimo.core.kernels.jit import Array
 
 Point = tuple[int, ...]
 

@@ -10,8 +10,8 @@ from scipy import ndimage
 from skimage.filters import threshold_multiotsu, threshold_otsu
 
 import nenomimo
-from nenomimo.core.jit import Array
-from nenomimo.core.regions import main_parts
+from nenomimo.core.image.morphology import main_parts
+from nenomimo.core.kernels.jit import Array
 
 Images = list[nenomimo.Volume]
 Method = Callable[[Images, Array], Array]

@@ -17,7 +17,7 @@ from common import Row, added_memory, parser, table, timed
 from npe2 import PluginManifest
 
 import nenomimo
-from nenomimo.core.regions import bounding_box
+from nenomimo.core.image.boxes import bounding_box
 from nenomimo.core.work import alone
 
 SHAPES = {

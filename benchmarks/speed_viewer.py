@@ -12,7 +12,7 @@ from common import Row, table
 from qtpy.QtCore import QEventLoop, QTimer
 
 import nenomimo
-from nenomimo.plugin.roi_canvas import Gesture
+from nenomimo.plugin.roi.canvas import Gesture
 
 
 def measure(start: Callable[[], object], runner: Any) -> tuple[float, float]:

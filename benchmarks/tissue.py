@@ -10,7 +10,7 @@ import peers
 from common import Row, brainweb_grid, brainweb_truth, parser, table
 
 import nenomimo
-from nenomimo.core.jit import Array
+from nenomimo.core.kernels.jit import Array
 from nenomimo.core.phantoms import bias_field
 
 SEED = 2027  # of the grid's fields and noise. The model was developed on seed 7.

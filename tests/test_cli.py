@@ -5,7 +5,7 @@ import imageio.v3 as iio
 import nibabel
 import numpy as np
 import pytest
-from helpers import AFFINES, head, save_nifti
+from helpers import AFFINES, affine_of, head, save_nifti
 
 import nenomimo
 from nenomimo.cli import main
@@ -61,7 +61,7 @@ def test_segment_then_compare(capsys):
     [
         ("flat.nii -o out.nii", "same value"),
         ("cut.nii.gz -o out.nii", "cut short"),
-        ("scan.nii.gz --mask flat.nii -o out.nii", "shapes differ"),
+        ("scan.nii.gz --mask flat.nii -o out.nii", "do not overlap"),
         ("scan.nii.gz --k 9-3 -o out.nii", "reversed"),
         ("scan.nii.gz -o flat.nii", "--overwrite"),
         ("scan.nii.gz -o ./scan.nii.gz --overwrite", "never replaced"),
@@ -69,7 +69,7 @@ def test_segment_then_compare(capsys):
     ],
 )
 def test_a_mistake_gets_one_line_and_changes_nothing(tmp_path, capfd, arguments, words):
-    save_nifti("flat.nii", np.ones((4, 5, 6), np.uint8))
+    save_nifti("flat.nii", np.ones((4, 5, 6), np.uint8), affine_of(np.eye(3), 900))
     (tmp_path / "cut.nii.gz").write_bytes((tmp_path / "scan.nii.gz").read_bytes()[:5000])
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
     assert main(["segment", *arguments.split()]) == 1

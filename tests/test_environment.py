@@ -39,11 +39,11 @@ def test_no_small_array_crashes_a_kernel_with_bounds_checks_on():
 
 DENSITY = """if True:
     import numpy
-    from nenomimo.core.jit import announcing_compilation
-    from nenomimo.core.posterior import Space, class_terms
+    from nenomimo.core.kernels.jit import announcing_compilation
+    from nenomimo.core.tissue.mixture.posterior import ParameterSpace, class_terms
     out, said = numpy.zeros(1), []
     with announcing_compilation(said.append):
-        class_terms(Space(0, 0.0, 1.0, 1.0, 1.0), numpy.zeros(1), numpy.zeros(4), out)
+        class_terms(ParameterSpace(0, 0.0, 1.0, 1.0, 1.0), numpy.zeros(1), numpy.zeros(4), out)
     print(round(out[0], 2), "compiled" if said else "cached")"""
 
 
@@ -52,14 +52,14 @@ def test_an_upgrade_that_changes_a_callee(install):
         "-0.92 compiled",
         "-0.92 cached",
     ]
-    callee = install / "core/families.py"
+    callee = install / "core/tissue/mixture/families.py"
     callee.write_text(callee.read_text().replace("constant - 0.5 * t * t", "constant + 1"))
     assert python("-c", DENSITY, PYTHONPATH=install.parent) == "0.08 compiled"
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="the user's cache is not under HOME")
 def test_nowhere_to_keep_compiled_code(install):
-    blocked = install / "core/__pycache__"  # a file in its place stops even root
+    blocked = install / "core/tissue/mixture/__pycache__"  # a file in its place stops even root
     blocked.touch()
     homes = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"), blocked)
     assert python("-c", DENSITY, PYTHONPATH=install.parent, **homes) == "-0.92 compiled"

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from nenomimo.core.result import Segmentation
-from nenomimo.core.segmentation import segment as segment_in_memory
+from nenomimo.core.image.volume import Image, Volume
 from nenomimo.core.settings import Settings
-from nenomimo.core.volume import Image, Volume
+from nenomimo.core.tissue.result import Segmentation
+from nenomimo.core.tissue.segmentation import segment as segment_in_memory
 
 if TYPE_CHECKING:
     from nenomimo.chunked.segmentation import LazySegmentation
@@ -22,17 +22,35 @@ def segment(
 ) -> "Segmentation | LazySegmentation":
     """Divide a 2D or 3D image into classes, labelled 1..K from dark to bright.
 
-    A list of images is co-registered contrasts, of which the first leads. Without a mask,
-    non-finite voxels and the constant padding around the scan are left out. `seeds` holds
-    scribbles, whose labels become the classes' own. `spacing` is in mm for each axis, and
-    defaults to the volume's. The other keywords are the fields of `Settings`, such as
-    `model="wscfmm"`, `k=3` or `k=(3, 9)`.
+    Parameters
+    ----------
+    image : ndarray, Volume, or a list of them
+        A 2D or 3D scan. A list is contrasts on one grid, of which the first leads.
+    mask : ndarray or Volume, optional
+        Only its non-zero voxels are used. A volume on another grid is placed by its header. By
+        default, what is not finite and the padding around the scan are left out.
+    seeds : ndarray or Volume, optional
+        Scribbles, whose labels become the classes' own.
+    spacing : sequence of float, optional
+        Millimetres along each axis. By default the volume's own.
+    **settings
+        The fields of `Settings`, such as ``model="wscfmm"``, ``k=3`` or ``k=(3, 9)``.
 
-    Given a dask or zarr array, the histogram models work chunk by chunk and return lazy labels.
+    Returns
+    -------
+    Segmentation
+        The labels and the fit. Given a dask or zarr array, the histogram models work chunk by
+        chunk, and the labels are lazy.
+
+    Examples
+    --------
+    >>> import nenomimo
+    >>> nenomimo.segment(nenomimo.phantom((40, 52, 44)).volume, k=3).k
+    3
     """
     chosen = Settings.of(**settings)
     chunked = hasattr(image.data if isinstance(image, Volume) else image, "chunks")
-    if chunked and seeds is None and chosen.row.prior is None and not chosen.corrects_bias:
+    if chunked and seeds is None and chosen.definition.prior is None and not chosen.corrects_bias:
         from nenomimo.chunked.segmentation import segment_chunks
 
         if (result := segment_chunks(image, mask, spacing, chosen)) is not None:

@@ -5,13 +5,13 @@ contributions:
   commands:
     - id: napari-nenomimo.segment
       title: Segment
-      python_name: nenomimo.plugin.segment_widget:SegmentWidget
+      python_name: nenomimo.plugin.segment.widget:SegmentWidget
     - id: napari-nenomimo.extract_roi
       title: Extract ROI
-      python_name: nenomimo.plugin.roi_widget:RoiWidget
+      python_name: nenomimo.plugin.roi.widget:RoiWidget
     - id: napari-nenomimo.compare
       title: Compare
-      python_name: nenomimo.plugin.compare_widget:CompareWidget
+      python_name: nenomimo.plugin.compare.widget:CompareWidget
     - id: napari-nenomimo.open_scan
       title: Open scan...
       python_name: nenomimo.plugin.reader:open_scan

@@ -18,7 +18,7 @@ from PIL import Image
 from scipy.spatial.transform import Rotation
 
 import nenomimo
-from nenomimo.core.upright import Upright
+from nenomimo.core.image.upright import Upright
 
 SAMPLES = Path(nibabel.__file__).parent / "tests/data"
 IMAGE, OBLIQUE = head().image[8:20], AFFINES["oblique"]
@@ -118,7 +118,11 @@ def test_any_orientation_survives(tmp_path):
         affine = affine_of(tilt @ np.eye(3)[list(order)] * signs * rng.uniform(0.5, 4, 3))
         scan = nenomimo.read(save_nifti(tmp_path / "scan.nii", labels, affine))
         view = Upright.of(scan.grid)
-        nenomimo.write(tmp_path / name, view.restore(view.show(labels)), like=scan)
+        nenomimo.write(
+            tmp_path / name,
+            view.orientation.inverse.apply(view.orientation.apply(labels)),
+            like=scan,
+        )
         assert_placed_as_in_itk(
             nenomimo.read(tmp_path / name), SimpleITK.ReadImage(tmp_path / "scan.nii")
         )

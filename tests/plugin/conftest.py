@@ -1,5 +1,6 @@
 import napari
 import pytest
+from qtpy.QtWidgets import QFileDialog
 
 import nenomimo
 
@@ -46,3 +47,14 @@ def run(widget, wait):
         return wait(widget)
 
     return press
+
+
+@pytest.fixture
+def choose(monkeypatch):
+    def answer(path):
+        monkeypatch.setattr(QFileDialog, "exec", lambda _: 1)
+        monkeypatch.setattr(QFileDialog, "selectedFiles", lambda _: [str(path)])
+        monkeypatch.setattr(QFileDialog, "getOpenFileName", lambda *_: (str(path), ""))
+        return path
+
+    return answer

@@ -10,8 +10,8 @@ from nenomimo.batch.receipts import FORMAT, Receipt, contents_of, digest, kept_f
 from nenomimo.batch.results import Outcome, outcome_of
 from nenomimo.batch.superseded import copy_aside
 from nenomimo.core.errors import OUT_OF_MEMORY, InputError
-from nenomimo.core.label_images import looks_like_labels
-from nenomimo.core.volume import Volume
+from nenomimo.core.image.labels import looks_like_labels
+from nenomimo.core.image.volume import Volume
 from nenomimo.core.work import alone
 from nenomimo.io.atomic import replacing
 from nenomimo.io.files import explained, read, write
@@ -85,7 +85,7 @@ def _process(job: Job, recipe: Recipe) -> Receipt:
     if recipe.channel is not None:
         volumes = [volume.frame(recipe.channel) for volume in volumes]
     outcome = outcome_of(recipe, volumes, read(mask) if mask else None)
-    made = replace(wanted, row=outcome.row, doubts=outcome.doubts)
+    made = replace(wanted, row=outcome.row, doubts=outcome.doubts, remarks=outcome.remarks)
     return _saved(job, outcome, volumes[0], made, own, present)
 
 
@@ -122,7 +122,7 @@ def _saved(
     job: Job, outcome: Outcome, scan: Volume, receipt: Receipt, contents: list[str], before: str
 ) -> Receipt:
     """Write the labels. `before` is the digest that their file had when the work began."""
-    output, remark = job.folder / job.labels, ""
+    output, copy = job.folder / job.labels, ""
     output.parent.mkdir(parents=True, exist_ok=True)
     with replacing(output) as draft:
         write(draft, outcome, like=scan)
@@ -132,9 +132,8 @@ def _saved(
         others = old and old.digests and (not old.is_from(contents) or _may_be_misread(old))
         if others and present not in ("", new):
             copy = copy_aside(job.folder, job.labels)
-            remark = f"The scan has changed since the last run. The earlier labels are {copy}."
         outcome.save_pictures(job)
         # The receipt goes first and names both files, so that a kill leaves neither a stranger.
         receipt = replace(receipt, digests=[new, present])
         receipt.save(job.folder)
-    return replace(receipt, remark=remark)
+    return replace(receipt, superseded=copy)

@@ -30,7 +30,8 @@ class Receipt:
     digests: list[str] = field(default_factory=list)  # of the labels, then of those they replace
     row: dict[str, Any] = field(default_factory=dict)
     doubts: list[str] = field(default_factory=list)
-    remark: str = ""  # on this run alone
+    remarks: list[str] = field(default_factory=list)  # which are no reason to doubt it
+    superseded: str = ""  # where this run put the labels of the scan that was at this path
     reused: bool = False
     passed_over: bool = False  # the file holds labels, and is no scan
     format: int = FORMAT

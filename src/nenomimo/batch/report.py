@@ -18,7 +18,7 @@ import jinja2
 from nenomimo.batch.jobs import Job, Recipe
 from nenomimo.batch.receipts import FOLDER, Receipt, digest, kept_file
 from nenomimo.batch.superseded import copy_aside
-from nenomimo.colours import css_colour
+from nenomimo.core.colours import css_colour
 from nenomimo.core.errors import InputError
 from nenomimo.io.atomic import replacing
 from nenomimo.io.text import write_table
@@ -109,12 +109,16 @@ def write_reports(
         TABLE: lambda draft: write_table(draft, table),
         PAGE: lambda draft: page.dump(str(draft), "utf-8", "backslashreplace"),
     }
-    keep = _covers_others(folder, outcomes) or any(r.remark for r in outcomes.values())
+    keep = _covers_others(folder, outcomes) or any(r.superseded for r in outcomes.values())
     return [_write(folder / name, write, before, keep) for name, write in writers.items()]
 
 
 def _notes(receipt: Receipt) -> list[str]:
-    return [*filter(None, [receipt.error, *receipt.doubts, receipt.remark])]
+    changed = (
+        f"The scan has changed since the last run. The earlier labels are {receipt.superseded}."
+    )
+    notes = [receipt.error, *receipt.doubts, *receipt.remarks, receipt.superseded and changed]
+    return [*filter(None, notes)]
 
 
 def _status(receipt: Receipt) -> str:

@@ -9,18 +9,18 @@ from matplotlib.figure import Figure
 
 from nenomimo.batch.jobs import Job, Recipe
 from nenomimo.batch.receipts import kept_file
-from nenomimo.core.jit import Array
-from nenomimo.core.outliner import extract_roi
+from nenomimo.core.image.volume import Volume
+from nenomimo.core.kernels.jit import Array
+from nenomimo.core.notes import Kind, Note
+from nenomimo.core.outline.outliner import extract_roi
 from nenomimo.core.record import Record
-from nenomimo.core.result import Segmentation
 from nenomimo.core.settings import Settings
-from nenomimo.core.stacks import steps_for
-from nenomimo.core.stripping import STRIPPED_NOTE
-from nenomimo.core.volume import Volume
-from nenomimo.core.work import drain
+from nenomimo.core.tissue.result import Segmentation
+from nenomimo.core.tissue.stacks import steps_for
+from nenomimo.core.work import run_to_end
+from nenomimo.figures.plots import draw_histogram
+from nenomimo.figures.views import three_views
 from nenomimo.io.atomic import replacing
-from nenomimo.plots import draw_histogram
-from nenomimo.views import three_views
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,7 @@ class Outcome:
     record: Record
     row: dict[str, Any]
     doubts: list[str]
+    remarks: list[str]  # which are no reason to doubt it
     histogram: bytes = b""  # a PNG
     views: bytes = b""  # a JPEG
 
@@ -57,19 +58,21 @@ def _outline(volumes: list[Volume], mask: Volume | None, record: Record) -> Outc
     roi = extract_roi(volumes, mask=mask, strip=(record.settings or Settings()).strip)
     row: dict[str, Any] = {
         "candidates": roi.candidates,
-        "stripped": STRIPPED_NOTE in roi.notes,
+        "stripped": any(note.kind is Kind.STRIPPED for note in roi.notes),
         "voxels_1": roi.voxels,
     }
     if roi.volume is not None:
         row |= {"volume_ml_1": roi.volume}
     row[f"diameter_{'mm' if roi.calibrated else 'voxels'}"] = roi.diameter
-    doubts = [note for note in roi.notes if note != STRIPPED_NOTE]
+    doubts = [str(note) for note in roi.notes if note.doubtful]
     doubts += [f"{roi.candidates} regions stand out, and this is the first."] * (roi.candidates > 1)
-    return Outcome(roi.mask, Record(names=record.names or {1: "ROI"}), row, doubts)
+    return Outcome(
+        roi.mask, Record(names=record.names or {1: "ROI"}), row, doubts, _remarks(roi.notes)
+    )
 
 
 def _segment(volumes: list[Volume], mask: Volume | None, record: Record) -> Outcome:
-    result = drain(steps_for(volumes, record, mask=mask))
+    result = run_to_end(steps_for(volumes, record, mask=mask))
     picture = BytesIO()
     row: dict[str, Any] = {}
     if isinstance(result, Segmentation):
@@ -87,9 +90,13 @@ def _segment(volumes: list[Volume], mask: Volume | None, record: Record) -> Outc
                 row[f"{name}_{label}"] = (
                     int(totals[label]) if name == "voxels" else float(totals[label])
                 )
-    doubts = [note for note in result.notes if note != STRIPPED_NOTE and "voxel counts" not in note]
+    doubts = [str(note) for note in result.notes if note.doubtful]
     made = replace(result.record, names=record.names)
-    return Outcome(result.labels, made, row, doubts, picture.getvalue())
+    return Outcome(result.labels, made, row, doubts, _remarks(result.notes), picture.getvalue())
+
+
+def _remarks(notes: list[Note]) -> list[str]:
+    return [str(note) for note in notes if note.kind is Kind.PLACED]
 
 
 def _diagnostics(result: Segmentation) -> dict[str, Any]:

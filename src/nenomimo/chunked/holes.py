@@ -10,7 +10,7 @@ from scipy import ndimage
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from nenomimo.core.jit import Array
+from nenomimo.core.kernels.jit import Array
 
 Faces = list[list[Array]]  # for each axis, the parts on the first and the last face
 

@@ -10,20 +10,24 @@ import dask.array as da
 import numpy as np
 
 from nenomimo.chunked.holes import fill_holes
-from nenomimo.core.classes import Classes
-from nenomimo.core.classic import histogram_model
+from nenomimo.core.anatomy.head import is_whole_head
 from nenomimo.core.errors import InputError
-from nenomimo.core.head import is_whole_head
-from nenomimo.core.histogram import Histogram
-from nenomimo.core.jit import Array
-from nenomimo.core.lattice import Lattice, map_pieces, over_pieces
-from nenomimo.core.mixture import best_k
-from nenomimo.core.padding import padding_value
-from nenomimo.core.scan import prepare, spacing_of
-from nenomimo.core.segmentation import possible_ks
+from nenomimo.core.image.grid import Grid
+from nenomimo.core.image.inputs import describe, grid_of
+from nenomimo.core.image.padding import padding_value
+from nenomimo.core.image.placement import matched, placed
+from nenomimo.core.image.scan import prepare
+from nenomimo.core.image.volume import Volume
+from nenomimo.core.kernels.jit import Array
+from nenomimo.core.notes import Note
 from nenomimo.core.settings import Settings
-from nenomimo.core.volume import Volume, aligned, called
-from nenomimo.core.work import alone, drain
+from nenomimo.core.tissue.classes import Classes
+from nenomimo.core.tissue.histogram import Histogram
+from nenomimo.core.tissue.lattice import Lattice, map_pieces, over_pieces
+from nenomimo.core.tissue.mixture.fitting import best_k
+from nenomimo.core.tissue.mixture.models import histogram_model
+from nenomimo.core.tissue.segmentation import possible_ks
+from nenomimo.core.work import alone, run_to_end
 
 _CHUNK = "16MiB"  # of an array that is not yet a dask array
 _GLANCE = 256  # voxels along each axis, of the sample in which a skull is looked for
@@ -64,22 +68,21 @@ def segment_chunks(
     data = _lazy(image)
     if data.ndim not in (2, 3) or data.dtype.kind not in "biuf" or not data.size:
         return None
-    steps, calibrated = spacing_of(image, spacing, data.ndim)
+    grid = grid_of(image, spacing)
     if settings.strip == "on" or (
-        mask is None and settings.strip == "auto" and _is_head(data, steps, calibrated)
+        mask is None and settings.strip == "auto" and _is_head(data, grid)
     ):
         return None
-    inside = _inside(data, image, mask)
+    inside, notes = _inside(data, image, mask)
     histogram = Histogram.of(partial(_over_chunks, data, inside))
     if not histogram.distinct or (histogram.distinct < settings.k[0] and mask is None):
         return None
-    ks = possible_ks(*settings.k, [histogram], called(image, "image"))
+    ks = possible_ks(*settings.k, [histogram], describe(image, "image"))
 
     at_voxels = partial(_at_voxels, data, inside, histogram.lattice)
-    choice = drain(histogram_model(histogram, at_voxels, ks, settings))
-    voxel_ml = float(np.prod(steps)) / 1000 if calibrated and data.ndim == 3 else None
-    fit = drain(choice.fit(best_k(choice.scores)))
-    return LazySegmentation(settings, fit, voxel_ml, False, choice, inside)
+    choice = run_to_end(histogram_model(histogram, at_voxels, ks, settings))
+    fit = run_to_end(choice.fit(best_k(choice.scores)))
+    return LazySegmentation(settings, fit, grid, notes, choice, inside)
 
 
 def _lazy(image: Any) -> Any:
@@ -87,26 +90,30 @@ def _lazy(image: Any) -> Any:
     return data if isinstance(data, da.Array) else da.from_array(data, chunks=_CHUNK, name=False)
 
 
-def _is_head(data: Any, spacing: tuple[float, ...], calibrated: bool) -> bool:
+def _is_head(data: Any, grid: Grid) -> bool:
     strides = -(-np.array(data.shape) // _GLANCE)
     thinned = data[tuple(slice(None, None, stride) for stride in strides)]
     glance = thinned.map_blocks(np.copy).compute()  # a view would keep its whole chunk alive
     try:
-        scan = prepare(glance, None, strides * spacing if calibrated else None)
+        scan = prepare(glance, None, strides * grid.spacing if grid.calibrated else None)
     except InputError:
         return False
     return is_whole_head(scan.channels[0], scan.mask, scan.head_spacing)
 
 
-def _inside(data: Any, image: Any, mask: Any) -> Any:
+def _inside(data: Any, image: Any, mask: Any) -> tuple[Any, list[Note]]:
     """The mask, by the rules of `prepare`."""
     usable = da.isfinite(data)
     if mask is None:
-        padding = padding_value(data)
-        return usable if padding is None else fill_holes(usable & (data != padding)) & usable
+        if (padding := padding_value(data)) is not None:
+            usable &= fill_holes(usable & (data != padding))
+        return usable, []
     lazy = replace(mask, data=_lazy(mask)) if isinstance(mask, Volume) else _lazy(mask)
-    given = _lazy(aligned(lazy, image, "mask", lazily=True)).rechunk(data.chunks)
-    return usable & (given != 0) & (given == given)
+    given, notes = matched(lazy, image, "mask"), list[Note]()
+    if given is None:
+        given, notes = placed(mask, image, "mask")
+    inside = _lazy(given).rechunk(data.chunks)
+    return usable & (inside != 0) & (inside == inside), notes
 
 
 def _over_chunks(

@@ -56,7 +56,9 @@ def _in_words(receipt: Receipt) -> str:
         return "passed over, as it holds labels"
     if receipt.error or receipt.reused:
         return "failed" if receipt.error else "done before"
-    return f"done. {receipt.remark}" if receipt.remark else "done"
+    return (
+        f"done, and the earlier labels are {receipt.superseded}" if receipt.superseded else "done"
+    )
 
 
 def _recipe(arguments: Namespace) -> Recipe:

@@ -4,7 +4,7 @@ from argparse import Namespace
 
 from nenomimo.cli.paths import check_outputs
 from nenomimo.cli.terminal import print_table
-from nenomimo.core.metrics import compare
+from nenomimo.core.measure.comparison import compare
 from nenomimo.io.files import read, write
 from nenomimo.io.text import write_table
 
@@ -20,4 +20,4 @@ def run(arguments: Namespace) -> None:
     if arguments.table:
         write_table(arguments.table, result.table)
     print_table(result.table)
-    print(result.summary)
+    print(result.summary, *result.notes, sep="\n")

@@ -9,13 +9,13 @@ from pathlib import Path
 from nenomimo.cli.segment import print_result
 from nenomimo.cli.terminal import with_progress
 from nenomimo.core.errors import InputError
-from nenomimo.core.metrics import compare
+from nenomimo.core.measure.comparison import compare
 from nenomimo.core.phantoms import phantom
-from nenomimo.core.segmentation import segment_steps
 from nenomimo.core.settings import Settings
+from nenomimo.core.tissue.segmentation import segment_steps
+from nenomimo.figures.views import three_views
 from nenomimo.io.atomic import replacing
 from nenomimo.io.files import write
-from nenomimo.views import three_views
 
 
 def run(arguments: Namespace) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from nenomimo.core.errors import InputError
-from nenomimo.core.volume import Volume
+from nenomimo.core.image.volume import Volume
 from nenomimo.io.atomic import check_folder, expanded
 from nenomimo.io.files import read, writer_for
 

@@ -3,7 +3,7 @@
 from argparse import Namespace
 
 from nenomimo.cli.paths import open_inputs
-from nenomimo.core.outliner import extract_roi
+from nenomimo.core.outline.outliner import extract_roi
 from nenomimo.core.record import Record
 from nenomimo.io.files import write
 

@@ -9,9 +9,9 @@ from nenomimo.cli.paths import open_inputs
 from nenomimo.cli.terminal import print_table, with_progress
 from nenomimo.core.errors import InputError
 from nenomimo.core.record import Record
-from nenomimo.core.result import Segmentation
 from nenomimo.core.settings import Settings
-from nenomimo.core.stacks import steps_for
+from nenomimo.core.tissue.result import Segmentation
+from nenomimo.core.tissue.stacks import steps_for
 from nenomimo.io.files import read, write
 from nenomimo.io.text import write_table
 
@@ -45,7 +45,7 @@ def _check_maps(maps: dict[str, Path], record: Record) -> None:
     settings = record.settings or Settings()
     if maps and record.each is not None:
         raise InputError("Fitting each slice or frame by itself gives labels and a table only.")
-    if "fractions" in maps and not settings.row.adaptive:
+    if "fractions" in maps and not settings.definition.adaptive:
         raise InputError(f"{settings.model} has no fractions: use the adaptive model.")
     if maps.keys() & {"bias_field", "corrected"} and not settings.corrects_bias:
         raise InputError("No bias field would be fitted: add --bias on.")

@@ -20,12 +20,12 @@ def progress_bar() -> progress.Progress:
 
 def with_progress(steps: "Steps[T]") -> T:
     """Run work under a progress bar."""
-    from nenomimo.core.jit import announcing_compilation
-    from nenomimo.core.work import drain
+    from nenomimo.core.kernels.jit import announcing_compilation
+    from nenomimo.core.work import run_to_end
 
     with progress_bar() as bar, announcing_compilation(print):
         task = bar.add_task("Starting", total=1)
-        return drain(
+        return run_to_end(
             steps, lambda at: bar.update(task, description=at.stage, completed=at.fraction)
         )
 

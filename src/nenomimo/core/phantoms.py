@@ -6,8 +6,9 @@ import numpy as np
 from scipy import ndimage
 
 from nenomimo.core.errors import InputError
-from nenomimo.core.jit import Array
-from nenomimo.core.volume import Grid, Volume
+from nenomimo.core.image.grid import Grid
+from nenomimo.core.image.volume import Volume
+from nenomimo.core.kernels.jit import Array
 
 CSF, GREY, WHITE, OEDEMA, ENHANCING, NECROSIS, BONE, FAT, SKIN = range(1, 10)
 
@@ -63,10 +64,29 @@ def phantom(
     bias: float = 0.0,
     seed: int = 0,
 ) -> Phantom:
-    """Make a head of any 2D or 3D shape. One seed gives the same anatomy in every contrast.
+    """Make a synthetic head with known truth.
 
-    `contrast` is t1, flair or t1ce. `noise` is the deviation of Rician noise as a share of white
-    matter's signal, and `bias` the span of a smooth gain over the brain (0.2 is 0.9 to 1.1).
+    Parameters
+    ----------
+    shape : tuple of int
+        Any 2D or 3D shape. The head fills it.
+    contrast : {"t1", "flair", "t1ce"}
+        The weighting.
+    skull : bool
+        Whether it has a skull and scalp, and noise around them.
+    tumour : bool
+        Whether it has a tumour.
+    noise : float
+        The deviation of Rician noise, as a share of white matter's signal.
+    bias : float
+        The span of a smooth gain over the brain: 0.2 is 0.9 to 1.1.
+    seed : int
+        One seed gives the same anatomy in every contrast.
+
+    Returns
+    -------
+    Phantom
+        The image and its labels.
     """
     if contrast not in _SIGNALS:
         raise InputError(f"contrast must be one of {', '.join(_SIGNALS)}, not {contrast!r}.")

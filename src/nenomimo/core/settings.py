@@ -56,20 +56,24 @@ def _setting(default: Any, label: str, help: str, **more: Any) -> Any:
 
 
 def _spatial(settings: "Settings") -> bool:
-    return settings.row.prior is not None and not _adaptive(settings)
+    return settings.definition.prior is not None and not _adaptive(settings)
 
 
 def _adaptive(settings: "Settings") -> bool:
-    return settings.row.adaptive
+    return settings.definition.adaptive
 
 
 def _sampled(settings: "Settings") -> bool:
-    return settings.row.fit == "gibbs"
+    return settings.definition.fit == "gibbs"
 
 
 @dataclass(frozen=True)
 class Settings:
-    """Everything that decides a segmentation besides the image and its mask."""
+    """Everything that decides a segmentation besides the image and its mask.
+
+    Parameters
+    ----------
+    """
 
     model: str = _setting(
         "adaptive",
@@ -140,7 +144,7 @@ class Settings:
         "fit by",
         "em finds the best parameters; gibbs samples their posterior. auto is the model's own.",
         choices=("auto", "em", "gibbs"),
-        applies=lambda settings: settings.row.prior is None,
+        applies=lambda settings: settings.definition.prior is None,
         rare=True,
     )
     order: int = _setting(
@@ -157,7 +161,7 @@ class Settings:
         "Stop when the mean log-likelihood of a voxel changes by less than this.",
         limits=(1e-8, 1),
         step=1e-5,
-        applies=lambda settings: settings.row.prior is not None,
+        applies=lambda settings: settings.definition.prior is not None,
         rare=True,
     )
     max_iterations: int = _setting(
@@ -191,7 +195,7 @@ class Settings:
         "Bounds on the skew (gamma) of a class. 1 is symmetric.",
         limits=(0.001, 1000),
         step=0.05,
-        applies=lambda settings: settings.row.family in ("fssn", "msnburr"),
+        applies=lambda settings: settings.definition.family in ("fssn", "msnburr"),
         rare=True,
     )
     confine: bool = _setting(
@@ -212,9 +216,9 @@ class Settings:
     def __post_init__(self) -> None:
         for name, spec in SPECS.items():
             object.__setattr__(self, name, _checked(name, spec, getattr(self, name)))
-        if self.row.prior is not None and self.fit == "gibbs":
+        if self.definition.prior is not None and self.fit == "gibbs":
             raise InputError(f"{self.model} is fitted by EM only: leave fit at auto.")
-        if self.row.adaptive and self.row.family != "gaussian":
+        if self.definition.adaptive and self.definition.family != "gaussian":
             raise InputError("adaptive gets its skew from partial volume: leave family at auto.")
 
     @classmethod
@@ -227,16 +231,20 @@ class Settings:
     @property
     def corrects_bias(self) -> bool:
         """Whether a bias field is fitted."""
-        return self.bias == "on" or (self.bias == "auto" and self.row.adaptive)
+        return self.bias == "on" or (self.bias == "auto" and self.definition.adaptive)
 
     @property
-    def row(self) -> Model:
+    def definition(self) -> Model:
         """The model, with the family and fit that were asked for in place of its own."""
         chosen = {"family": self.family, "fit": self.fit}
         return MODELS[self.model]._replace(**{k: v for k, v in chosen.items() if v != "auto"})
 
 
 SPECS: dict[str, Spec] = {item.name: item.metadata["spec"] for item in fields(Settings)}
+Settings.__doc__ = (Settings.__doc__ or "") + "\n    ".join(
+    f"{name} : {type(spec.default).__name__}, default {spec.default!r}\n        {spec.help}"
+    for name, spec in SPECS.items()
+)
 
 
 def _checked(name: str, spec: Spec, value: Any) -> Any:

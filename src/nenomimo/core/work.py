@@ -28,7 +28,7 @@ class Progress(NamedTuple):
 Steps = Generator[Progress, None, T]
 
 
-def drain(steps: Steps[T], report: Callable[[Progress], object] = lambda _: None) -> T:
+def run_to_end(steps: Steps[T], report: Callable[[Progress], object] = lambda _: None) -> T:
     """Run a generator to its end and return its result."""
     while True:
         try:
@@ -57,20 +57,20 @@ def alone() -> Iterator[None]:
         _alone.reset(token)
 
 
-def each(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
-    """Map a short task over threads, in order. The task must not call `each` itself."""
+def parallel_map(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
+    """Map a short task over threads, in order. The task must not call `parallel_map` itself."""
     work = list(items)
     if len(work) == 1 or _alone.get():
         return [*map(function, work)]
     return list(_pool("chunks").map(function, work))
 
 
-def spans(length: int, size: int) -> list[slice]:
+def chunk_slices(length: int, size: int) -> list[slice]:
     """Cut a range into fixed pieces, so that no sum depends on the number of threads."""
     return [slice(start, min(start + size, length)) for start in range(0, length, size)]
 
 
-def together(stage: str, jobs: Sequence[Generator[float, None, T]]) -> Steps[list[T]]:
+def run_concurrently(stage: str, jobs: Sequence[Generator[float, None, T]]) -> Steps[list[T]]:
     """Run jobs that yield their finished share side by side. Closing this stops them all."""
     shares = [0.0] * len(jobs)
     closed = threading.Event()

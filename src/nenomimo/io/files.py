@@ -11,20 +11,33 @@ from typing import Any
 import numpy as np
 
 from nenomimo.core.errors import OUT_OF_MEMORY, InputError, SeriesKey, SeveralSeries, size_text
-from nenomimo.core.jit import Array
-from nenomimo.core.legend import Legend
-from nenomimo.core.metrics import whole_numbers
+from nenomimo.core.image.grid import Grid
+from nenomimo.core.image.labels import whole_numbers
+from nenomimo.core.image.legend import Legend
+from nenomimo.core.image.volume import Volume
+from nenomimo.core.kernels.jit import Array
 from nenomimo.core.record import Record
-from nenomimo.core.volume import Grid, Volume
 from nenomimo.io.atomic import PathLike, check_folder, expanded, replacing
 from nenomimo.io.formats import DICOM, FORMATS, READ_SUFFIXES, WRITE_SUFFIXES, format_of
 
 
 def read(path: PathLike, *, channel: int | None = None, series: SeriesKey | None = None) -> Volume:
-    """Read a scan or labels, in the file's own array order.
+    """Read a scan or labels.
 
-    `channel` picks one channel or time frame of a file with several, counted from 0. `series`
-    picks one from a DICOM folder with several, by its number; without it, the error lists them.
+    Parameters
+    ----------
+    path : str or path-like
+        A file, or a folder of DICOM files.
+    channel : int, optional
+        One channel or time frame, counted from 0.
+    series : int or str, optional
+        One of a DICOM folder's series, by its number, or as ``"4.2"`` where several share one.
+        Without it, the error lists them.
+
+    Returns
+    -------
+    Volume
+        The voxels in the file's own array order, and their grid.
     """
     path = expanded(path)
     name = path.name or path.resolve().name
@@ -38,7 +51,7 @@ def read(path: PathLike, *, channel: int | None = None, series: SeriesKey | None
     with explained(name, row.title):
         module = import_module(f"nenomimo.io.{row.module}")
         volume = module.read(path, series) if row is DICOM else module.read(path)
-    volume = replace(volume, name=name)
+    volume = replace(volume, name=name, source=str(path.absolute()))
     return volume if channel is None else volume.frame(channel)
 
 
@@ -69,12 +82,22 @@ def write(
     labels: bool | None = None,
     record: Record | None = None,
 ) -> None:
-    """Write an array, a volume or a result on the grid of `like`. An old file stays until then.
+    """Write an array, a volume or a result. An old file stays until the new one is whole.
 
-    Unless `labels` says, booleans and integers from 0 up are marked as labels, but for the scan's
-    own data. An array with one more axis in front, such as class probabilities, is written as
-    frames. A segmentation brings its record, which is stored in the header; or pass any `record`.
-    Labels that are written like other labels keep their names, colours and other details.
+    Parameters
+    ----------
+    path : str or path-like
+        The file. Its ending chooses the format.
+    data : ndarray, Volume, Segmentation, Stack or Roi
+        An array with one more axis in front, such as class probabilities, is written as frames.
+    like : Volume or Grid, optional
+        The grid to write on. By default that of a volume or a result. Labels that are written like
+        other labels keep their names, colours and other details.
+    labels : bool, optional
+        Whether to mark the file as labels. By default booleans and integers from 0 up are, but for
+        a scan's own data.
+    record : Record, optional
+        Settings and names for the header. A segmentation brings its own.
     """
     path = expanded(path)
     module, legend = writer_for(path), Legend()
@@ -82,10 +105,15 @@ def write(
         if like is not None:
             raise InputError("A volume has a grid of its own: leave out like=, or pass its .data.")
         data, like = data.data, data
-    if hasattr(data, "record") and hasattr(data, "labels"):
+    if like is None and hasattr(data, "grid"):  # a result
+        frame_axis = getattr(data, "frame_axis", None)
+        like = data.grid if frame_axis is None else Volume(data.labels, data.grid, "", frame_axis)
+    if hasattr(data, "grid") and hasattr(data, "mask"):
+        data, edited = data.mask, False
+    elif hasattr(data, "record") and hasattr(data, "labels"):
         data, record, edited = data.labels, record or data.record, False
     else:
-        edited = isinstance(like, Volume) and labels is not False and like.holds_labels
+        edited = isinstance(like, Volume) and labels is not False and _passes_on(like, data)
     data = np.asarray(data)
     if data.ndim < 2 or data.size == 0 or data.dtype.kind not in "biuf":
         raise InputError(f"Cannot write {path.name}: that is not an image of real numbers.")
@@ -105,6 +133,11 @@ def write(
     volume = _placed(data, like or Grid.plain(data.shape[-3:]))
     with replacing(path) as draft:
         module.write(draft, replace(volume, is_labels=labels, record=record, legend=legend))
+
+
+def _passes_on(like: Volume, data: Any) -> bool:
+    """Whether a volume is labels, if anything hangs on that: looking at its voxels takes time."""
+    return bool(data is like.data or like.record or like.legend != Legend()) and like.holds_labels
 
 
 def _placed(data: Array, like: Volume | Grid) -> Volume:

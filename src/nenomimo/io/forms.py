@@ -3,14 +3,15 @@
 `Grid.header` keeps both as plain numbers, so that labels lie on their scan for either library.
 """
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import nibabel
 import numpy as np
 
-from nenomimo.core.jit import Array
-from nenomimo.core.volume import Grid
+from nenomimo.core.image.grid import Grid
+from nenomimo.core.kernels.jit import Array
 
 Forms = dict[str, Any]
 
@@ -28,9 +29,9 @@ def forms_of(header: Any) -> Forms:
     return {name: header[name].tolist() for name in _FIELDS} | {"second": header.sizeof_hdr > 348}
 
 
-def grid_of(forms: Forms, shape: tuple[int, ...]) -> Grid:
+def grid_from_forms(forms: Forms, shape: tuple[int, ...]) -> Grid:
     """The grid as nibabel sees it, in mm."""
-    return Grid(shape, _in_mm(_header(forms, shape).get_best_affine(), forms), header=forms)
+    return _with_forms(Grid(shape, _nibabel_affine(forms, shape)), forms)
 
 
 def forms_for(grid: Grid) -> Forms:
@@ -42,7 +43,7 @@ def forms_for(grid: Grid) -> Forms:
 
 def with_itk_affine(grid: Grid, affine: Array) -> Grid:
     """A grid from a format that ITK places at another affine than nibabel does."""
-    return replace(grid, header=_made(grid, affine, "aligned"))
+    return _with_forms(grid, _made(grid, affine, "aligned"))
 
 
 def itk_affine(grid: Grid) -> Array:
@@ -56,7 +57,8 @@ def itk_affine(grid: Grid) -> Array:
         sform[:3, :3] *= np.where(sizes, sizes, 1) / np.linalg.norm(sform[:3, :3], axis=0)
         return _in_mm(sform, forms)
     if qform_code:
-        return _in_mm(header.get_qform(), forms)
+        with suppress(ValueError, nibabel.spatialimages.HeaderDataError):  # it is no rotation
+            return _in_mm(header.get_qform(), forms)
     if sform_code:  # ITK cannot read that file at all
         return grid.affine
     return _in_mm(np.diag([-sizes[0], -sizes[1], sizes[2], 1.0]), forms)
@@ -77,10 +79,21 @@ def nifti_can_hold(grid: Grid) -> bool:
     return bool((np.abs(drift) @ grid.shape).max() < 0.1)
 
 
+def _with_forms(grid: Grid, forms: Forms) -> Grid:
+    grid = replace(grid, header=forms)
+    if np.allclose(seen := itk_affine(grid), grid.affine, atol=1e-3):
+        return grid
+    return replace(grid, to_itk=seen @ np.linalg.inv(grid.affine))
+
+
+def _nibabel_affine(forms: Forms, shape: tuple[int, ...]) -> Array:
+    return _in_mm(_header(forms, shape).get_best_affine(), forms)
+
+
 def _kept(grid: Grid) -> Forms | None:
     if not grid.header:
         return None
-    stored = grid_of(grid.header, grid.shape).affine
+    stored = _nibabel_affine(grid.header, grid.shape)
     return grid.header if np.allclose(stored, grid.affine, rtol=1e-6, atol=1e-6) else None
 
 

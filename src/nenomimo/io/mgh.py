@@ -11,10 +11,11 @@ from typing import IO, Any
 import nibabel
 import numpy as np
 
-from nenomimo.core.legend import Legend, Segment
-from nenomimo.core.metrics import label_sizes
+from nenomimo.core.image.grid import Grid
+from nenomimo.core.image.labels import label_sizes
+from nenomimo.core.image.legend import Legend, Segment
+from nenomimo.core.image.volume import Volume
 from nenomimo.core.record import Record
-from nenomimo.core.volume import Grid, Volume
 from nenomimo.io import nifti
 
 _HEADER, _SCAN_PARAMETERS = 284, 20  # bytes before the voxels, and after them

@@ -6,7 +6,8 @@ import nibabel
 import numpy as np
 
 from nenomimo.core.errors import InputError
-from nenomimo.core.volume import Grid, Volume
+from nenomimo.core.image.grid import Grid
+from nenomimo.core.image.volume import Volume
 from nenomimo.io import nifti
 from nenomimo.io.forms import with_itk_affine
 

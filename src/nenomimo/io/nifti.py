@@ -11,11 +11,11 @@ import numpy as np
 from nibabel.nifti1 import Nifti1Extension
 
 from nenomimo.core.errors import InputError
-from nenomimo.core.legend import Legend
+from nenomimo.core.image.legend import Legend
+from nenomimo.core.image.volume import Volume
 from nenomimo.core.limits import check_size
 from nenomimo.core.record import Record
-from nenomimo.core.volume import Volume
-from nenomimo.io.forms import forms_for, forms_of, grid_of, nifti_can_hold
+from nenomimo.io.forms import forms_for, forms_of, grid_from_forms, nifti_can_hold
 from nenomimo.io.picture import without_colour
 
 _LACKS = "the source had "  # in the description
@@ -75,7 +75,7 @@ def volume_of(image: Any) -> Volume:
         raise InputError("it holds no 2D or 3D image.")
     texts = {name: header[name].item().decode("latin-1") for name in _TEXTS}
     texts["descrip"], _, lacks = texts["descrip"].partition(_LACKS)
-    grid = grid_of(forms_of(header), data.shape[:3]).lacking(lacks)
+    grid = grid_from_forms(forms_of(header), data.shape[:3]).lacking(lacks)
     if data.dtype.names:  # RGB
         data = without_colour(np.stack([data[name] for name in data.dtype.names], axis=-1))
 

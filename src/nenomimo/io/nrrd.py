@@ -12,11 +12,12 @@ import nrrd
 import numpy as np
 
 from nenomimo.core.errors import InputError
-from nenomimo.core.legend import Legend
+from nenomimo.core.image.grid import Grid, checked_spacing
+from nenomimo.core.image.legend import Legend
+from nenomimo.core.image.volume import Volume
 from nenomimo.core.limits import check_size
 from nenomimo.core.record import Record
-from nenomimo.core.volume import Grid, Volume, checked_spacing
-from nenomimo.io.forms import grid_of, itk_affine
+from nenomimo.io.forms import grid_from_forms, itk_affine
 from nenomimo.io.picture import without_colour
 from nenomimo.io.slicer import legend_in, segment_pairs, with_recorded_names
 from nenomimo.io.units import MILLIMETRES
@@ -52,7 +53,7 @@ def read(path: Path) -> Volume:
         data = data[:, :, 0]
     grid = _grid(header, spatial, data.shape[: 2 if own.get(_AXES) == "2" else len(spatial)])
     if _FORMS in own:  # unless another program has moved the labels since
-        scans = grid_of(json.loads(own[_FORMS]), grid.shape)
+        scans = grid_from_forms(json.loads(own[_FORMS]), grid.shape)
         grid = scans if np.allclose(itk_affine(scans), grid.affine, atol=_SAME) else grid
 
     record, legend = Record.stored(own.get(_RECORD)), legend_in(pairs, layered=bool(others))
@@ -101,7 +102,7 @@ def _grid(header: dict[str, Any], spatial: list[int], shape: tuple[int, ...]) ->
     words = header.get("space", "").lower().removesuffix("-time").split("-")
     space = words[0][:3] if len(words) == 1 else "".join(word[0] for word in words)
     affine[:3] *= np.reshape(_TO_RAS.get(space, _LPS), (3, 1))
-    return Grid(shape, affine, calibrated=known)
+    return Grid(shape, affine, calibrated=known, to_itk=np.eye(4))
 
 
 def write(path: Path, volume: Volume) -> None:

@@ -6,9 +6,10 @@ import numpy as np
 from PIL import Image as Picture
 
 from nenomimo.core.errors import InputError
-from nenomimo.core.jit import Array
+from nenomimo.core.image.grid import Grid
+from nenomimo.core.image.volume import Volume
+from nenomimo.core.kernels.jit import Array
 from nenomimo.core.limits import check_size
-from nenomimo.core.volume import Grid, Volume
 
 _TINT = 3  # grey levels by which JPEG may set the colours of a grey picture apart
 

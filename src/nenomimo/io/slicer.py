@@ -7,11 +7,11 @@ from itertools import count
 
 import numpy as np
 
-from nenomimo.colours import colours_of
-from nenomimo.core.jit import Array
-from nenomimo.core.legend import Colour, Legend, Segment
-from nenomimo.core.metrics import label_sizes
-from nenomimo.core.regions import bounding_box
+from nenomimo.core.colours import colours_of
+from nenomimo.core.image.boxes import bounding_box
+from nenomimo.core.image.labels import label_sizes
+from nenomimo.core.image.legend import Colour, Legend, Segment
+from nenomimo.core.kernels.jit import Array
 
 _KEY = re.compile(r"Segment(\d+)_(.+)")
 _NO_EXTENT = "0 -1 0 -1 0 -1"

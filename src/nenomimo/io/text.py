@@ -39,7 +39,15 @@ def _cell(value: Any) -> Any:
 
 
 def save_settings(path: PathLike, settings: Settings | Record) -> None:
-    """Write settings as JSON."""
+    """Write settings as JSON.
+
+    Parameters
+    ----------
+    path : str or path-like
+        The file.
+    settings : Settings or Record
+        A record has the names of the classes too.
+    """
     record = settings if isinstance(settings, Record) else Record(settings)
     with replacing(expanded(path)) as draft:
         draft.write_text(record.to_json(indent=2) + "\n", "ascii")
@@ -66,5 +74,16 @@ def load_record(path: PathLike) -> Record:
 
 
 def load_settings(path: PathLike) -> Settings:
-    """The settings in a settings file, or in labels that were saved with theirs."""
+    """Read settings.
+
+    Parameters
+    ----------
+    path : str or path-like
+        A settings file, or labels that were saved with their settings.
+
+    Returns
+    -------
+    Settings
+        Whatever the file leaves out has its default.
+    """
     return load_record(path).settings or Settings()

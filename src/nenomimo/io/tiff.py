@@ -9,11 +9,12 @@ import numpy as np
 import tifffile
 
 from nenomimo.core.errors import InputError
-from nenomimo.core.jit import Array
-from nenomimo.core.legend import Legend
+from nenomimo.core.image.grid import Grid
+from nenomimo.core.image.legend import Legend
+from nenomimo.core.image.volume import Volume
+from nenomimo.core.kernels.jit import Array
 from nenomimo.core.limits import check_size
 from nenomimo.core.record import Record
-from nenomimo.core.volume import Grid, Volume
 from nenomimo.io.picture import without_colour
 from nenomimo.io.units import MILLIMETRES
 

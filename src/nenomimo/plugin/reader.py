@@ -9,8 +9,8 @@ from napari.utils.notifications import show_error
 from nenomimo.core.errors import InputError, SeriesKey, SeveralSeries
 from nenomimo.io.files import read
 from nenomimo.io.formats import DICOM, READ_SUFFIXES, format_of
-from nenomimo.plugin.geometry import PATH
-from nenomimo.plugin.layers import LayerData, layers_of
+from nenomimo.plugin.layers.geometry import PATH
+from nenomimo.plugin.layers.volumes import LayerData, layers_of
 
 
 def get_reader(path: str | list[str]) -> Callable[[str | list[str]], list[LayerData]]:
@@ -54,10 +54,10 @@ def _read_layers(given: str | list[str]) -> list[LayerData]:
 
 def _layers_in(path: Path, opened: list[LayerData]) -> list[LayerData]:
     if path.exists() and format_of(path) is DICOM:
-        from nenomimo.plugin.dicom_files import (
-            folder_layers,
-            slice_layers,
-        )  # pydicom is slow to load
+        from nenomimo.plugin.layers.dicom_files import (
+            folder_layers,  # pydicom is slow to load
+            slice_layers,  # pydicom is slow to load
+        )
 
         if path.is_dir():
             return folder_layers(path, _ask_for_series)

@@ -1,7 +1,7 @@
 """Sample data, made on the spot."""
 
 from nenomimo.core.phantoms import phantom
-from nenomimo.plugin.layers import LayerData, layers_of
+from nenomimo.plugin.layers.volumes import LayerData, layers_of
 
 
 def healthy() -> list[LayerData]:

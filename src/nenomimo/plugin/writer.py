@@ -11,16 +11,16 @@ import numpy as np
 from napari.layers import Image, Labels, Layer
 
 from nenomimo.core.errors import InputError
-from nenomimo.core.jit import Array
-from nenomimo.core.legend import Legend
-from nenomimo.core.metrics import label_sizes
+from nenomimo.core.image.labels import label_sizes
+from nenomimo.core.image.legend import Legend
+from nenomimo.core.image.upright import Upright
+from nenomimo.core.image.volume import Volume
+from nenomimo.core.kernels.jit import Array
 from nenomimo.core.record import Record
-from nenomimo.core.upright import Upright
-from nenomimo.core.volume import Volume
 from nenomimo.io.files import write
-from nenomimo.plugin.geometry import check_same_grid, full_data, path_of, view_for_saving
-from nenomimo.plugin.labels import names_of, record_of
-from nenomimo.plugin.legends import LABEL_FILE, LabelFile, joined, legend_of
+from nenomimo.plugin.layers.geometry import check_same_grid, full_data, path_of, view_for_saving
+from nenomimo.plugin.layers.labels import names_of, record_of
+from nenomimo.plugin.layers.legends import LABEL_FILE, LabelFile, joined, legend_of
 
 
 def write_labels(path: str, data: Any, meta: dict[str, Any]) -> list[str]:
@@ -85,7 +85,7 @@ def _write_together(path: Path, layers: list[Labels]) -> None:
     if any(data.shape != frames[0].shape for data in frames):
         raise InputError("The layers of that segmentation no longer have one shape.")
     legend = joined([file.legend for file in files], [len(file.layers) for file in files])
-    _write_labels(path, np.array(frames).reshape(-1, *view.shape), view, legend, None)
+    _write_labels(path, np.array(frames).reshape(-1, *view.shown.shape), view, legend, None)
 
 
 def _catch_up(file: LabelFile, layers: list[Labels]) -> None:
@@ -109,14 +109,14 @@ def _write_labels(
     if path.resolve() in map(path_of, _open(Image)):
         raise InputError(f"{path.name} is an open scan: save the labels under another name.")
     data = _restored(data, view)
-    volume = Volume(data, view.grid, frame_axis=0 if data.ndim > len(view.shape) else None)
+    volume = Volume(data, view.grid, frame_axis=0 if data.ndim > len(view.shown.shape) else None)
     write(path, replace(volume, is_labels=True, legend=legend), labels=True, record=record)
 
 
 def _restored(data: Array, view: Upright) -> Array:
     """In the file's order. Another reader may have left out an axis of length 1."""
-    frames = data.shape[:1] if data.size > np.prod(view.shape) else ()
-    return view.restore(data.reshape(*frames, *view.shape))
+    frames = data.shape[:1] if data.size > np.prod(view.shown.shape) else ()
+    return view.orientation.inverse.apply(data.reshape(*frames, *view.shown.shape))
 
 
 def _open(kind: type) -> list[Any]:

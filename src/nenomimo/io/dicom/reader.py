@@ -8,9 +8,10 @@ import pydicom
 from pydicom.uid import ExplicitVRLittleEndian, ImplicitVRLittleEndian
 
 from nenomimo.core.errors import InputError, SeriesKey
-from nenomimo.core.jit import Array
+from nenomimo.core.image.grid import Grid, checked_spacing
+from nenomimo.core.image.volume import Volume
+from nenomimo.core.kernels.jit import Array
 from nenomimo.core.limits import check_size
-from nenomimo.core.volume import Grid, Volume, checked_spacing
 from nenomimo.io.dicom.headers import files_in
 from nenomimo.io.dicom.planes import Plane
 from nenomimo.io.dicom.series import Series, choose, series_among

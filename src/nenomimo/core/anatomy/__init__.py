@@ -1,0 +1,1 @@
+"""What is known of a head: whether a scan shows one, and where its brain is."""

@@ -1,0 +1,1 @@
+"""Arrays and where they lie: grids, volumes, windows, boxes, filters and morphology."""

@@ -1,0 +1,1 @@
+"""The outline of one region, from prompts or from none."""

@@ -1,0 +1,69 @@
+"""What an outline returns."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+from scipy.spatial import ConvexHull
+from scipy.spatial.distance import pdist
+
+from nenomimo.core.image.grid import Grid
+from nenomimo.core.image.window import Window
+from nenomimo.core.kernels.jit import Array
+from nenomimo.core.notes import Note
+
+
+@dataclass(frozen=True, eq=False)
+class Roi:
+    """A region of interest."""
+
+    notes: list[Note]  # among them, why the region is empty if it is
+    candidates: int  # how many regions stand out; 0 unless they were looked for
+    grid: Grid = field(repr=False)  # of the mask
+    _part: Array = field(repr=False)
+    _window: Window = field(repr=False)
+
+    @property
+    def voxel_ml(self) -> float | None:
+        """The volume of one voxel, if it is known."""
+        return self.grid.voxel_ml
+
+    @property
+    def calibrated(self) -> bool:
+        """Whether lengths are in mm, and not in voxels."""
+        return self.grid.calibrated
+
+    @cached_property
+    def mask(self) -> Array:
+        """The region, as a boolean array of the image's shape."""
+        return self._window.paste(self._part)
+
+    @property
+    def voxels(self) -> int:
+        """The number of voxels."""
+        return int(np.count_nonzero(self._part))
+
+    @property
+    def volume(self) -> float | None:
+        """The volume in mL; None when the size of a voxel is unknown."""
+        return None if self.voxel_ml is None else self.voxels * self.voxel_ml
+
+    @property
+    def summary(self) -> str:
+        """The size in words."""
+        size = f"{self.voxels:,} voxels" if self.volume is None else f"{self.volume:.2f} mL"
+        return (
+            f"{size}, longest diameter {self.diameter:.1f} {'mm' if self.calibrated else 'voxels'}."
+        )
+
+    @cached_property
+    def diameter(self) -> float:
+        """The longest distance between the centres of two voxels: in mm, if spacing is known."""
+        wide = np.pad(self._part, 1)
+        corners = wide.copy()
+        for axis in range(3):  # a voxel between two others is no corner of the hull
+            corners &= ~(np.roll(wide, 1, axis) & np.roll(wide, -1, axis))
+        points = np.argwhere(corners) @ self._window.grid.steps.T
+        if len(points) > 500:
+            points = points[ConvexHull(points, qhull_options="QJ").vertices]
+        return float(pdist(points).max(initial=0))

@@ -1,0 +1,1 @@
+"""The default model: denoising, a bias field, and partial volume."""

@@ -1,0 +1,1 @@
+"""Plots and pictures, for the docks and the reports alike."""

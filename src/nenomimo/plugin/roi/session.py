@@ -1,0 +1,146 @@
+"""What the Extract ROI dock knows: its inputs, its prompts, and what each action does to them."""
+
+import threading
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from nenomimo.core.errors import InputError
+from nenomimo.core.image.boxes import Box, box_of, holds
+from nenomimo.core.image.placement import placed
+from nenomimo.core.image.volume import Volume
+from nenomimo.core.kernels.jit import Array
+from nenomimo.core.outline.outliner import Outliner
+from nenomimo.core.outline.roi import Roi
+from nenomimo.core.tissue.segmentation import segment
+from nenomimo.plugin.common.source import Part, Source
+
+Point = tuple[int, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Prompts:
+    """All that the user has said about one object."""
+
+    box: Box | None = None
+    drawn_across: int | None = None  # the axis of the slice on which the box was last drawn
+    candidate: int | None = None
+    start: Array | None = None
+    marks: dict[Point, bool] = field(default_factory=dict)  # True inside, False outside
+    grow: float = 0.0
+
+    @property
+    def empty(self) -> bool:
+        """Whether there is nothing to outline from."""
+        origins = self.box, self.candidate, self.start
+        return all(origin is None for origin in origins) and not any(self.marks.values())
+
+    def points(self, inside: bool) -> list[Point]:
+        """The marks of one kind."""
+        return [point for point, kind in self.marks.items() if kind == inside]
+
+
+class Session:
+    """The layers being outlined. Its methods run in a worker, under `lock`."""
+
+    def __init__(self, source: Source, images: list[Part], mask: Part | None, strip: str) -> None:
+        self.source, self.images, self.mask, self.strip = source, images, mask, strip
+        self.lock = threading.Lock()  # a cancelled job may still be running
+        self._outliner: Outliner | None = None
+        self._classes: Array | None = None
+        self._inside: Volume | None = None
+
+    def same_as(self, other: "Session") -> bool:
+        """Whether both work on the same voxels in the same way."""
+        ours, theirs = ([*s.images, *filter(None, [s.mask])] for s in (self, other))
+        plans = [
+            (len(s.images), s.mask is None, s.strip, s.source.grid.spacing) for s in (self, other)
+        ]
+        return plans[0] == plans[1] and all(map(Part.same_as, ours, theirs))
+
+    def _follow_mask(self) -> None:
+        """Forget what was fitted, if the mask has been painted on since."""
+        inside = self.mask.volume() if self.mask else None
+        if inside and not (self._inside and np.array_equal(inside.data, self._inside.data)):
+            self._outliner = self._classes = None
+            self._inside = replace(inside, data=inside.data.copy())
+
+    @property
+    def outliner(self) -> Outliner:
+        """The fitted state."""
+        self._follow_mask()
+        if self._outliner is None:
+            images = [image.volume() for image in self.images]
+            self._outliner = Outliner(images, mask=self._inside, strip=self.strip)
+        return self._outliner
+
+    @property
+    def classes(self) -> Array:
+        """The paper's segmentation of the leading contrast."""
+        self._follow_mask()
+        if self._classes is None:
+            image = self.images[0].volume()
+            self._classes = segment(
+                image, mask=self._inside, model="msnburr", strip=self.strip
+            ).labels
+        return self._classes
+
+    def placed(self, labels: Part) -> Array:
+        """Some labels on the scan's grid."""
+        return placed(labels.volume(), self.images[0].volume(), "labels").data
+
+    def outline(self, prompts: Prompts) -> Roi | None:
+        """The region for some prompts, if there are any."""
+        outliner = self.outliner
+        if prompts.empty:
+            return None
+        return outliner.outline(
+            box=prompts.box,
+            inside=prompts.points(True),
+            outside=prompts.points(False),
+            candidate=prompts.candidate,
+            start=prompts.start,
+            grow=prompts.grow,
+        )
+
+    def next_candidate(self, prompts: Prompts) -> Prompts:
+        """The most striking region, or the one after the present candidate."""
+        count = self.outliner.outline().candidates
+        following = 0 if prompts.candidate is None else prompts.candidate + 1
+        return Prompts(candidate=following % max(count, 1))
+
+    def marked(self, prompts: Prompts, points: Array, inside: bool) -> Prompts:
+        """With a click or a stroke. What a stroke has outside the mask is dropped."""
+        if prompts.empty and not inside:
+            raise InputError("There is no outline to correct yet: find one, or click inside it.")
+        points = points[self.outliner.usable(points)]
+        if len(points) == 0:
+            raise InputError("That point is outside the image or its mask.")
+        new = dict.fromkeys(map(tuple, points.tolist()), inside)
+        return replace(prompts, marks=prompts.marks | new)
+
+    def boxed(self, prompts: Prompts, corners: Array, across: int | None, depth: float) -> Prompts:
+        """With a box between two corners. One drawn on a slice is given a depth along `across`.
+
+        That is `depth`, or if this is 0 the region's own, unless the drag adjusts an earlier
+        box from another view.
+        """
+        drawn = box_of(corners)
+        if any(side.stop - side.start < 2 for axis, side in enumerate(drawn) if axis != across):
+            raise InputError("The box is empty: drag from one corner to the opposite one.")
+        box = [slice(max(side.start, 0), max(side.stop, 0)) for side in drawn]
+        if across is not None and corners[0, across] == corners[1, across]:
+            at, old = int(corners[0, across]), prompts.box
+            if (
+                old
+                and prompts.drawn_across != across
+                and old[across].start <= at < old[across].stop
+            ):
+                box[across] = old[across]
+            elif depth:
+                reach = round(depth / 2 / self.source.grid.spacing[across])
+                box[across] = slice(max(at - reach, 0), at + reach + 1)
+            else:
+                box = list(self.outliner.deepened(tuple(box), across))
+        marks = {p: kind for p, kind in prompts.marks.items() if holds(tuple(box), np.array([p]))}
+        return Prompts(tuple(box), across, marks=marks)
