@@ -1,11 +1,13 @@
-"""Tumour outlines and brain masks on real scans, beside simple peers."""
+"""Outlines and brain masks on real scans, beside simple peers."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 from common import Row, dice, parser, table, timed
-from prompts import correction, first_prompts, slices, volumes
+from prompts import Annotator, Case, body, box_for, lesions, tumour_slices, tumours
 from scipy import ndimage
 from skimage.filters import threshold_multiotsu, threshold_otsu
 
@@ -13,86 +15,86 @@ import nenomimo
 from nenomimo.core.image.morphology import main_parts
 from nenomimo.core.kernels.jit import Array
 
-Images = list[nenomimo.Volume]
-Method = Callable[[Images, Array], Array]
+Scores = dict[str, float]
+_MOST_PROMPTS = 20
 
 
-def find(images: Images, _: Array) -> Array:
-    return nenomimo.extract_roi(images).mask
+def guided(annotator: Annotator, corrections: int) -> Scores:
+    first, *later = islice(annotator.corrections(), 1 + corrections)
+    return {"box, click": first} | ({f"{corrections} corrections": later[-1]} if later else {})
 
 
-def guided(corrections: int) -> Method:
-    """A box and a click, and then some corrections."""
-
-    def method(images: Images, truth: Array) -> Array:
-        outliner, (box, click) = nenomimo.Outliner(images), first_prompts(truth)
-        marks = {True: [click], False: []}
-        for _ in range(corrections + 1):
-            mask = outliner.outline(box=box, inside=marks[True], outside=marks[False]).mask
-            if fix := correction(mask, truth & usable(outliner, truth)):
-                marks[fix[1]].append(fix[0])
-        return mask
-
-    return method
+def structure(case: Case) -> Scores:
+    annotator, truth = Annotator(case), case.truth
+    return guided(annotator, 5) | {
+        "one click": dice(annotator.mask(inside=[annotator.click]), truth),
+        "one lasso": dice(annotator.lassos(1), truth),
+        "three lassos": dice(annotator.lassos(3), truth),
+        "box on a slice": dice(annotator.flat_box(), truth),
+        "2D: box, click": next(Annotator(case.on_one_slice()).corrections()),
+    }
 
 
-def usable(outliner: nenomimo.Outliner, truth: Array) -> Array:
-    """The truth that can be clicked: a little of it lies in a stripped scan's padding."""
-    clickable = truth.copy()
-    clickable[truth] = outliner.usable(np.argwhere(truth))
-    return clickable
+def effort(case: Case) -> Scores:
+    """Prompts, of which the box and the click are two, until the Dice is 0.9."""
+    scores = enumerate(islice(Annotator(case).corrections(), _MOST_PROMPTS - 1), 2)
+    count = next((count for count, score in scores if score >= 0.9), None)
+    return {"prompts to 0.90": count or _MOST_PROMPTS, "share that get there": count is not None}
 
 
-def click_alone(images: Images, truth: Array) -> Array:
-    return nenomimo.extract_roi(images, inside=[first_prompts(truth)[1]]).mask
+def lesion(case: Case) -> Scores:
+    annotator = Annotator(case)
+    mask = annotator.mask(inside=[annotator.click])
+    return {"one click": dice(mask, case.truth), "floods": mask.sum() > 10 * case.truth.sum()}
 
 
-def box_alone(images: Images, truth: Array) -> Array:
-    return nenomimo.extract_roi(images, box=first_prompts(truth)[0]).mask
-
-
-def papers_rule(images: Images, _: Array) -> Array:
-    result = nenomimo.segment(images[0], model="msnburr")
-    return result.labels == result.k
-
-
-def multi_otsu(images: Images, _: Array) -> Array:
-    image = images[0].data
+def flair(case: Case) -> Scores:
+    annotator, image = Annotator(case), case.images[0].data
+    paper = nenomimo.segment(case.images[0], model="msnburr")
     bright = image > threshold_multiotsu(image[image > 0], 3)[-1]
-    return ndimage.binary_fill_holes(main_parts(ndimage.binary_opening(bright, iterations=2)))
+    otsu = ndimage.binary_fill_holes(main_parts(ndimage.binary_opening(bright, iterations=2)))
+    masks = {"Find": annotator.mask(), "the paper's rule": paper.labels == paper.k}
+    masks |= {"multi-Otsu": otsu, "Otsu in the box": otsu_in_box(annotator)}
+    return {name: dice(mask, case.truth) for name, mask in masks.items()} | guided(annotator, 3)
 
 
-def otsu_in_box(images: Images, truth: Array) -> Array:
-    (box, click), image, mask = first_prompts(truth), images[0].data, np.zeros_like(truth)
+def otsu_in_box(annotator: Annotator) -> Array:
+    case, click = annotator.case, annotator.click
+    box, image, mask = box_for(case, case.truth), case.images[0].data, np.zeros_like(case.truth)
     mask[box] = image[box] > threshold_otsu(image[box][image[box] > 0])
     numbers, _ = ndimage.label(mask)
     return ndimage.binary_fill_holes(numbers == numbers[click] if mask[click] else main_parts(mask))
 
 
-def score(
-    title: str, cases: Iterable[tuple[Images, Array]], methods: dict[str, Method]
-) -> Iterator[Row]:
-    """Rows of mean Dice, least Dice and mean misclassification ratio."""
-    scores: dict[str, list[tuple[float, float]]] = {name: [] for name in methods}
-    for images, labels in cases:
-        for name, method in methods.items():
-            mask = method(images, labels > 0)
-            scores[name].append((dice(mask, labels > 0), np.mean(mask != (labels > 0))))
-    for name, rows in scores.items():
-        dices, ratios = np.transpose(rows)
-        yield title, name, dices.mean(), dices.min(), f"{ratios.mean():.2%}"
+def contrasts(case: Case) -> Scores:
+    annotator = Annotator(case)
+    alone = dice(annotator.mask(inside=[annotator.click]), case.truth)
+    return {"one click": alone} | guided(annotator, 5)
 
 
-def accuracy(data: Path) -> Iterator[Row]:
-    unprompted = {"Find": find, "the paper's rule": papers_rule, "multi-Otsu": multi_otsu}
-    prompted = {"box and click": guided(0), "Otsu in the box": otsu_in_box}
-    yield from score("tumour3d, FLAIR", volumes(data, ["flair"]), unprompted | prompted)
-    methods = {"one click": click_alone, "box and click": guided(0), "5 corrections": guided(5)}
-    yield from score("tumour3d, three contrasts", volumes(data, ["flair", "t1ce", "t2"]), methods)
-    methods = unprompted | prompted | {"3 corrections": guided(3)}
-    yield from score("tumour2d, FLAIR", slices(data), methods)
-    cases = ((images, seg == 4) for images, seg in volumes(data, ["t1ce"]) if (seg == 4).any())
-    yield from score("enhancing, t1ce", cases, {"box": box_alone, "Otsu in the box": otsu_in_box})
+def enhancing(case: Case) -> Scores:
+    annotator = Annotator(case)
+    return guided(annotator, 0) | {"Otsu in the box": dice(otsu_in_box(annotator), case.truth)}
+
+
+def report(title: str, cases: Iterable[Case], score: Callable[[Case], Scores]) -> None:
+    """Each structure's mean, and the mean of those: over all cases, and over each part of them."""
+    found = [(case.structure, case.held_out, score(case)) for case in cases]
+
+    def means(parts: set[bool]) -> dict[str, Array]:
+        rows = defaultdict(list)
+        for name, held_out, scores in found:
+            if held_out in parts:
+                rows[name].append([*scores.values()])
+        return {name: np.mean(values, axis=0) for name, values in rows.items()}
+
+    each = means({False, True})
+    rows: list[Row] = [(name, *values) for name, values in each.items() if len(each) > 1]
+    for name, parts in (("mean", {False, True}), ("tuned on", {False}), ("held out", {True})):
+        if part := means(parts):
+            rows.append((name, *np.mean([*part.values()], axis=0)))
+    rows.append(("lowest", *np.min([[*scores.values()] for *_, scores in found], axis=0)))
+    table([f"{title}, {len(found)} cases", *found[0][2]], rows)
 
 
 def heads(data: Path) -> Iterator[Row]:
@@ -103,9 +105,23 @@ def heads(data: Path) -> Iterator[Row]:
 
 
 def main() -> None:
-    data = parser(__doc__).parse_args().data
-    table(["scans", "method", "mean Dice", "worst Dice", "misclassified"], accuracy(data))
-    table(["head", "Dice of the brain mask", "seconds"], heads(data))
+    arguments = parser(__doc__)
+    arguments.add_argument("--only", nargs="+", help="some of the tables, by their titles")
+    given = arguments.parse_args()
+    data = given.data
+    for title, cases, score in (
+        ("body", body(data), structure),
+        ("effort", body(data), effort),
+        ("lesions", lesions(data), lesion),
+        ("contrasts", tumours(data, ["flair", "t1ce", "t2"]), contrasts),
+        ("FLAIR", tumours(data, ["flair"]), flair),
+        ("slices", tumour_slices(data), flair),
+        ("enhancing", tumours(data, ["t1ce"], [4]), enhancing),
+    ):
+        if title in (given.only or [title]):
+            report(title, cases, score)
+    if "heads" in (given.only or ["heads"]):
+        table(["head", "Dice of the brain mask", "seconds"], heads(data))
 
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ from nenomimo.core.anatomy.head import is_whole_head
 from nenomimo.core.errors import InputError
 from nenomimo.core.image.grid import Grid
 from nenomimo.core.image.inputs import describe, grid_of
+from nenomimo.core.image.labels import marked_in
 from nenomimo.core.image.padding import padding_value
 from nenomimo.core.image.placement import matched, placed
 from nenomimo.core.image.scan import prepare
@@ -113,7 +114,7 @@ def _inside(data: Any, image: Any, mask: Any) -> tuple[Any, list[Note]]:
     if given is None:
         given, notes = placed(mask, image, "mask")
     inside = _lazy(given).rechunk(data.chunks)
-    return usable & (inside != 0) & (inside == inside), notes
+    return usable & marked_in(inside), notes
 
 
 def _over_chunks(

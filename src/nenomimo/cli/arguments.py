@@ -43,7 +43,7 @@ def parser() -> argparse.ArgumentParser:
         extras.add_argument(f"--{name.replace('_', '-')}", type=Path, metavar="FILE", help=text)
     _add_settings(segment)
 
-    roi = command("roi", "Outline a tumour, from no prompt, a box or points.")
+    roi = command("roi", "Outline a structure from a box or points, or a tumour from no prompt.")
     _add_files(roi)
     roi.add_argument("--box", type=_box, metavar="I:I,J:J,K:K", help="indices, as Python slices")
     for name in ("inside", "outside"):

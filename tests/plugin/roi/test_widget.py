@@ -9,7 +9,7 @@ from scipy import ndimage
 import nenomimo
 from nenomimo.core.image.boxes import bounding_box
 from nenomimo.plugin.layers.volumes import layers_of
-from nenomimo.plugin.roi.canvas import REGION
+from nenomimo.plugin.roi.canvas import LASSO, REGION
 from nenomimo.plugin.roi.widget import SHORTCUTS
 
 CASE = head((56, 75, 62), contrast="flair", tumour=True)
@@ -94,6 +94,23 @@ def test_a_box_on_one_slice_takes_the_whole_tumour(
     assert dice(widget.roi.mask, truth) > 0.85
     assert viewer.scene.camera.center == camera
     assert [widget.prompts.box[axis].start for axis in order[1:]] == [first[a] for a in order[1:]]
+
+
+def test_lassos_fill_in_depth_and_the_right_button_cuts_out(widget, press, mouse, truth, centre):
+    z, y, x = centre
+    turns = np.linspace(0, 2 * np.pi, 12)
+    loop = np.column_stack([0 * turns, 8 * np.cos(turns), 6 * np.sin(turns)])
+    press("Lasso")
+    assert "lasso is empty" in mouse(centre)
+    mouse(*(centre + loop))
+    assert dice(widget.roi.mask, truth) > 0.75
+    np.testing.assert_array_equal(widget.canvas.layer.data[z] == LASSO, widget.prompts.lassos[0, z])
+    before = widget.roi.mask
+    mouse(*((z + 2, y, x) + loop / 3), button=RIGHT)
+    assert (before[z + 2, y, x], widget.roi.mask[z + 2, y, x]) == (True, False)
+    assert widget.roi.mask[z + 2, y + 5, x]
+    press("Undo")
+    np.testing.assert_array_equal(widget.roi.mask, before)
 
 
 def test_a_second_view_sets_the_depth_of_the_box(viewer, widget, press, mouse):

@@ -39,6 +39,11 @@ def whole_box(shape: tuple[int, ...]) -> Box:
     return tuple(slice(0, n) for n in shape)
 
 
+def on_slice(box: Box, axis: int, index: int) -> Box:
+    """A box's cross-section, moved to one slice."""
+    return (*box[:axis], slice(index, index + 1), *box[axis + 1 :])
+
+
 def sides(box: Box) -> tuple[int, ...]:
     """The shape of a box."""
     return tuple(side.stop - side.start for side in box)

@@ -46,6 +46,11 @@ def _without_repeats(lines: Array) -> Array:
     return lines[np.append(True, (lines[1:] != lines[:-1]).any(axis=1))]
 
 
+def marked_in(mask: Array) -> Array:
+    """The voxels that are not 0. NaN marks the outside too, in some float masks."""
+    return (mask != 0) & (mask == mask) if mask.dtype.kind == "f" else mask != 0
+
+
 def whole_numbers(data: Array, name: str) -> Array:
     """Labels in the smallest unsigned type that holds them."""
     whole = data.dtype.kind != "f" or np.all(np.isfinite(data) & (data == np.rint(data)))

@@ -7,6 +7,7 @@ import numpy as np
 from nenomimo.core.errors import InputError, size_text
 from nenomimo.core.image.boxes import holds, whole_box
 from nenomimo.core.image.inputs import checked, describe, describe_both, loaded
+from nenomimo.core.image.labels import marked_in
 from nenomimo.core.image.resampling import apart_error, comparable, sampled
 from nenomimo.core.image.volume import Image, Volume
 from nenomimo.core.kernels.jit import Array
@@ -51,7 +52,7 @@ def placed(other: Image, lead: Image, role: str, lead_role: str = "image") -> Pl
         raise _mismatch(other, lead, role, lead_role)
     source, given = comparable(other, lead, role, lead_role), loaded(other.data)
     check_size(lead.grid.shape, given.itemsize)
-    marked = np.flatnonzero(np.nan_to_num(given))
+    marked = np.flatnonzero(marked_in(given))
     points = np.transpose(
         np.unravel_index(marked[:: 1 + marked.size // _SAMPLE], source.in_3d().shape)
     )

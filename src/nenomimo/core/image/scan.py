@@ -10,6 +10,7 @@ from nenomimo.core.errors import InputError
 from nenomimo.core.image.boxes import bounding_box
 from nenomimo.core.image.grid import Grid
 from nenomimo.core.image.inputs import describe, grid_of, voxels
+from nenomimo.core.image.labels import marked_in
 from nenomimo.core.image.morphology import fill_holes
 from nenomimo.core.image.orientation import Orientation
 from nenomimo.core.image.padding import padding_value
@@ -92,7 +93,7 @@ def prepare(
     padding = None if mask is not None or keep_padding else padding_value(channels[0])
     if mask is not None:
         given, notes = placed(mask, lead, "mask")
-        inside = (given != 0) & (given == given)  # NaN marks the outside in some float masks
+        inside = marked_in(given)
     else:
         inside = np.ones(channels[0].shape, bool) if padding is None else channels[0] != padding
     if usable is not None:

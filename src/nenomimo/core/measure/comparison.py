@@ -12,7 +12,7 @@ from nenomimo.core.errors import InputError
 from nenomimo.core.image.boxes import Box, bounding_box, sides, union, whole_box, within
 from nenomimo.core.image.grid import Grid
 from nenomimo.core.image.inputs import describe, grid_of, voxels
-from nenomimo.core.image.labels import label_sizes, whole_numbers
+from nenomimo.core.image.labels import label_sizes, marked_in, whole_numbers
 from nenomimo.core.image.morphology import surface
 from nenomimo.core.image.placement import placed
 from nenomimo.core.image.resampling import comparable, extent_on
@@ -137,7 +137,7 @@ def compare(
     theirs, total = whole_numbers(theirs, describe(truth, "truth")), ours.size
     if mask is not None:
         inside, more = placed(mask, labels, "mask", "labels")
-        inside, notes = np.nan_to_num(inside) != 0, notes + more
+        inside, notes = marked_in(inside), notes + more
         if not (total := int(np.count_nonzero(inside))):
             raise InputError(f"There are no voxels inside {describe(mask, 'mask')}.")
         ours, theirs = ours * inside, theirs * inside

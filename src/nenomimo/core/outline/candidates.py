@@ -1,12 +1,11 @@
-"""Propose boxes: around what stands out from the normal brain, or around a click."""
+"""Propose boxes around what stands out from the normal brain."""
 
 import numpy as np
 
-from nenomimo.core.image.boxes import Box, bounding_box, box_of, corner, sides, whole_box
+from nenomimo.core.image.boxes import Box, bounding_box, widened
 from nenomimo.core.image.filters import CoarseGrid, blur, blur_within
 from nenomimo.core.image.morphology import grown, parts
 from nenomimo.core.kernels.jit import Array
-from nenomimo.core.outline.looks import Looks
 
 # Intensities are in robust deviations from the brain's median, and lengths in mm.
 _BRIGHT = 1.75
@@ -19,18 +18,16 @@ _STRIKING = (2000.0, 80.0)  # brightness past _BRIGHT, summed over a volume and 
 _MOST = 8
 
 
-def _coarse(shape: tuple[int, ...], looks: Looks) -> CoarseGrid:
-    return CoarseGrid.of(shape, looks.spacing, 1.0 if min(shape) == 1 else 2.0)
-
-
-def bright_boxes(looks: Looks, brain: Array, left_right: int | None) -> list[Box]:
-    """Where the leading contrast is brighter than the brain and than its own mirror image.
+def find_candidates(
+    image: Array, brain: Array, spacing: tuple[float, ...], left_right: int | None
+) -> list[Box]:
+    """Where an image is brighter than the brain and than its own mirror image.
 
     The most striking comes first.
     """
-    coarse = _coarse(brain.shape, looks)
+    coarse = CoarseGrid.of(brain.shape, spacing, 1.0 if min(brain.shape) == 1 else 2.0)
     steps = coarse.spacing
-    y, share = coarse.down_within(looks.raw(whole_box(brain.shape)), brain)
+    y, share = coarse.down_within(image, brain)
     inside = share > 0.5
     if not inside.any():
         return []
@@ -45,7 +42,7 @@ def bright_boxes(looks: Looks, brain: Array, left_right: int | None) -> list[Box
     if scores.max() < _STRIKING[min(brain.shape) == 1]:
         return []
 
-    boxes, free = [], inside.copy()
+    found, free = [], inside.copy()
     for number in np.argsort(-scores)[: min(_MOST, sizes.size - 1)]:
         seed = numbers == number
         if free[seed].mean() > 0.5 and scores[number] > _STRIKING[min(brain.shape) == 1] / 4:
@@ -53,32 +50,9 @@ def bright_boxes(looks: Looks, brain: Array, left_right: int | None) -> list[Box
             cut = max(0.6 * (np.percentile(excess[seed], 60) - 1.2), 1.0)
             region = _joined(_opened(free & (excess > cut), steps, _LEAST_RADIUS), seed)
             free &= ~region
-            boxes.append(looks.around(coarse.fine_box(bounding_box(region)), _MARGIN))
-    return boxes
-
-
-def box_around(looks: Looks, points: Array, reach: float) -> Box:
-    """The box of the region that looks more like some points than like their surroundings."""
-    wide = looks.around(box_of(points), reach)
-    coarse = _coarse(sides(wide), looks)
-    valid, seed = coarse.down(looks.mask[wide]) > 0.5, np.zeros(coarse.shape, bool)
-    seed[*((points - corner(wide)) * coarse.shape // coarse.fine).T] = True
-    valid |= seed
-    nearer = np.zeros(coarse.shape, np.float32)
-    for channel in range(looks.count):
-        y, _ = coarse.down_within(looks.raw(wide, channel), looks.mask[wide])
-        y = blur_within(y, valid, coarse.spacing, 1.2)
-        own = np.median(y[seed])
-        # The surroundings are what differs from the points, even if the region fills the view.
-        gaps = np.abs(y[valid] - own)
-        other = np.median(y[valid][gaps >= np.median(gaps)])
-        nearer += (y - other) ** 2 - (y - own) ** 2
-    region = _joined(_opened(valid & (nearer > 0), coarse.spacing, 2.0), seed)
-    inner = coarse.fine_box(bounding_box(region))
-    box = tuple(
-        slice(a.start + b.start, a.stop + b.start) for a, b in zip(inner, wide, strict=True)
-    )
-    return looks.around(box, _MARGIN)
+            box = coarse.fine_box(bounding_box(region))
+            found.append(widened(box, _MARGIN, spacing, brain.shape))
+    return found
 
 
 def _joined(mask: Array, seed: Array) -> Array:

@@ -1,13 +1,28 @@
-"""Check a user's box and points, and place them in a scan's window."""
+"""Check a user's box, points and lassos, and place them in a scan's window."""
 
+import operator
 from typing import Any
 
 import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial import KDTree
 
 from nenomimo.core.errors import InputError, size_text
-from nenomimo.core.image.boxes import Box, box_of, corners, holds, overlap, sides, whole_box
+from nenomimo.core.image.boxes import (
+    Box,
+    box_of,
+    corners,
+    holds,
+    on_slice,
+    overlap,
+    sides,
+    whole_box,
+)
 from nenomimo.core.image.scan import Scan
 from nenomimo.core.kernels.jit import Array
+from nenomimo.core.outline.corrections import Stroke
+from nenomimo.core.outline.cues import Lasso
 
 
 def checked_points(points: Any, scan: Scan) -> Array:
@@ -63,3 +78,64 @@ def checked_box(box: Any, scan: Scan) -> Box:
     if scan.mask[cut].any():
         return cut
     raise InputError("The box is empty: it lies outside the mask, or in the scan's padding.")
+
+
+def checked_strokes(inside: Any, outside: Any, marks: Any, scan: Scan) -> list[Stroke]:
+    """Points in the order in which they are applied, with those that touch as one stroke."""
+    try:
+        groups = [
+            (inside, True),
+            (outside, False),
+            *((points, kind) for points, kind in (() if marks is None else marks)),
+        ]
+    except (TypeError, ValueError):
+        raise InputError("Each mark is a pair: its points, and True for inside.") from None
+    placed = [(checked_points(points, scan), 1 if kind else -1) for points, kind in groups]
+    ins, outs = ({*map(tuple, points.tolist())} for points, _ in placed[:2])
+    if ins & outs:
+        raise InputError("One voxel is marked both inside and outside: remove one mark.")
+    return [Stroke(part, sign) for points, sign in placed for part in _touching(points)]
+
+
+def _touching(points: Array) -> list[Array]:
+    """Points (n, 3) in groups that touch, in the order of each group's first point."""
+    if len(points) < 2:
+        return [points] * len(points)
+    pairs = KDTree(points).query_pairs(1, p=np.inf, output_type="ndarray")
+    _, group = connected_components(coo_array((np.ones(len(pairs)), pairs.T), (len(points),) * 2))
+    return np.split(points[np.argsort(group, kind="stable")], np.cumsum(np.bincount(group))[:-1])
+
+
+def checked_lassos(lassos: Any, scan: Scan) -> tuple[Lasso, ...]:
+    """Drawn slices, cut to the window. Several on one slice are joined."""
+    window, shape = scan.window, scan.window.whole.shape
+    try:
+        given = [
+            (operator.index(axis), operator.index(at), np.asarray(m))
+            for axis, at, m in (() if lassos is None else lassos)
+        ]
+    except (TypeError, ValueError):
+        raise InputError("Each lasso is an axis, the index of a slice, and a 2D mask.") from None
+    found: dict[tuple[int, int], Array] = {}
+    for axis, at, mask in given:
+        if len(window.shape) == 2:  # the image is its own slice
+            axis, at = 2, 0
+        if not (-3 <= axis < 3 and 0 <= at < shape[axis]):
+            raise InputError(f"There is no slice {at} along axis {axis} of {size_text(shape)}.")
+        axis %= 3
+        if (
+            mask.shape != (plane := shape[:axis] + shape[axis + 1 :])
+            or mask.dtype.kind not in "biuf"
+        ):
+            sizes = f"{size_text(plane)}, not {size_text(mask.shape)}"
+            raise InputError(f"A lasso along axis {axis} must be a mask of {sizes}.")
+        own = window.orientation.order.index(axis)
+        place = int(window.grid.indices_of(np.eye(3, dtype=int)[[axis]] * at, window.whole)[0, own])
+        box = on_slice(window.box, axis, 0)
+        drawn = window.orientation.apply(np.expand_dims(np.nan_to_num(mask) != 0, axis)[box])
+        if 0 <= place < scan.mask.shape[own]:
+            drawn = drawn & scan.mask.take([place], own)
+            found[own, place] = found.get((own, place), False) | drawn
+        if mask.any() and not (0 <= place < scan.mask.shape[own] and drawn.any()):
+            raise InputError(f"The lasso on slice {at} lies outside the mask, or in the padding.")
+    return tuple(Lasso(*key, mask) for key, mask in found.items())

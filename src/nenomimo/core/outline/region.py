@@ -1,89 +1,84 @@
-"""A region as log-odds, and its outline once corrections are added."""
+"""An outline on the scan's own voxels, which corrections change a part at a time."""
+
+from dataclasses import dataclass
 
 import numpy as np
 
-from nenomimo.core.image.boxes import bounding_box, box_of, corner, holds, union
-from nenomimo.core.image.morphology import fill_holes, main_parts, parts, signed_depth
+from nenomimo.core.image.boxes import (
+    Box,
+    bounding_box,
+    corner,
+    holds,
+    overlap,
+    sides,
+    union,
+    within,
+)
 from nenomimo.core.kernels.jit import Array
-from nenomimo.core.outline.corrections import FAR, Hint, strengths, strokes
-from nenomimo.core.outline.looks import Looks, Patch
-from nenomimo.core.outline.region_model import CERTAIN
+from nenomimo.core.outline.crop import Crop, Patch
+from nenomimo.core.outline.estimate import Estimate
 
-_MAIN_SHARE = 0.3  # of the largest part's size: smaller parts are dropped, unless clicked
+_SURE = 255
 
 
+@dataclass(frozen=True, eq=False)
 class Region:
-    """Log-odds before any correction, and the parts of them that count."""
+    """A probability for each voxel, in bytes, as a liver may fill tens of millions."""
 
-    def __init__(self, odds: Patch, kept: Array) -> None:
-        self.odds, self.kept = odds, Patch(odds.box, kept)
-        self._hints: dict[tuple[bytes, int], Hint] = {}
-
-    @classmethod
-    def tidied(cls, odds: Patch, allowed: Array) -> "Region":
-        """The main parts, with their holes filled."""
-        values = np.where(allowed[odds.box], odds.values, -CERTAIN)
-        kept = fill_holes(main_parts(values > 0, _MAIN_SHARE)) & allowed[odds.box]
-        return cls(Patch(odds.box, np.where(kept, np.maximum(values, 0.01), values)), kept)
+    patch: Patch
+    pieces: tuple[Box, ...] = ()  # around each structure in it that was started by itself
 
     @classmethod
-    def of_mask(cls, looks: Looks, mask: Array) -> "Region":
-        """A given mask, which is least certain at its surface."""
-        box = looks.around(bounding_box(mask), 4) if mask.any() else (slice(0, 1),) * 3
-        odds = CERTAIN / 4 * signed_depth(mask[box], looks.spacing, 4.0)
-        return cls(Patch(box, odds), mask[box])
+    def empty(cls) -> "Region":
+        """With no voxel."""
+        return cls(Patch((slice(0, 1),) * 3, np.zeros((1, 1, 1), np.uint8)))
 
-    def at_points(self, points: Array) -> "Region":
-        """Only the parts that hold some points."""
-        numbers, _ = parts(self.kept.values)
-        at = points[holds(self.kept.box, points)] - corner(self.kept.box)
-        return Region(self.odds, np.isin(numbers, numbers[*at.T]) & self.kept.values)
+    @classmethod
+    def of_mask(cls, mask: Array) -> "Region":
+        """A given outline."""
+        if not mask.any():
+            return cls.empty()
+        box = bounding_box(mask)
+        return cls(Patch(box, mask[box] * np.uint8(_SURE)), (box,))
 
-    def joined(self, other: "Region") -> "Region":
-        """Both regions."""
-        if not self.kept.values.any():
-            return other
-        box = union([self.odds.box, other.odds.box])
-        odds = np.maximum(self.odds.on(box, -CERTAIN), other.odds.on(box, -CERTAIN))
-        return Region(Patch(box, odds), self.kept.on(box, False) | other.kept.on(box, False))
+    @classmethod
+    def of(cls, estimate: Estimate, limit: Box | None = None) -> "Region":
+        """What the network found, within any limit."""
+        patch, found = estimate.crop.spread_bytes(estimate.probability * _SURE), estimate.box
+        if limit is not None:
+            box = overlap(limit, patch.box)
+            patch = Patch(box, patch.values[within(box, patch.box)])
+        return cls(patch, (found,) if found else ())
 
-    def _odds_at(self, points: Array) -> Array:
-        """The log-odds at some points."""
-        out, on = np.full(len(points), -CERTAIN), holds(self.odds.box, points)
-        out[on] = self.odds.values[*(points[on] - corner(self.odds.box)).T]
-        return out
+    @property
+    def mask(self) -> Patch:
+        """The voxels that are more likely in than out."""
+        return Patch(self.patch.box, self.patch.values > _SURE // 2)
 
-    def gap(self, looks: Looks, points: Array, sign: int) -> float:
-        """How far the middle one of some points is from being on the side that they ask for."""
-        point = points[len(points) // 2]
-        box = looks.around(box_of(point[np.newaxis]), FAR)
-        right = self.kept.on(box, False) == (sign > 0)
-        offsets = [
-            (np.arange(s.start, s.stop) - p) * h
-            for s, p, h in zip(box, point, looks.spacing, strict=True)
-        ]
-        squares = np.asarray(sum(np.ix_(*(offset**2 for offset in offsets))))
-        return float(np.sqrt(squares.min(where=right, initial=FAR**2)))
+    def holds(self, points: Array) -> Array:
+        """Whether each of some voxels (n, 3) is in it."""
+        inside = holds(self.patch.box, points)
+        inside[inside] = (
+            self.patch.values[*(points[inside] - corner(self.patch.box)).T] > _SURE // 2
+        )
+        return inside
 
-    def corrected(self, looks: Looks, inside: Array, outside: Array) -> Patch:
-        """The mask after clicks and strokes. Each one's influence is kept for the next call."""
-        hints = {}
-        for sign, marks in ((1, inside), (-1, outside)):
-            for points in strokes(marks):
-                known = self._hints.get(key := (points.tobytes(), sign))
-                hints[key] = known or Hint(looks, points, sign, self.gap(looks, points, sign))
-        self._hints = hints
-        found = strengths([*hints.values()], [self._odds_at(h.points) for h in hints.values()])
-        acting = [(hint, force) for hint, force in zip(hints.values(), found, strict=True) if force]
+    def on(self, crop: Crop) -> Array:
+        """The probability on a crop's cells."""
+        return crop.sample_patch(self.patch, 0) / np.float32(_SURE)
 
-        boxes = [self.odds.box, *(hint.box for hint, _ in acting if hint.sign > 0)]
-        box = union([*boxes, box_of(inside)] if len(inside) else boxes)
-        odds = self.odds.on(box, -CERTAIN)
-        for hint, force in acting:
-            odds += np.float32(hint.sign * force) * hint.influence.on(box, 0)
-        mask, marked = (odds > 0) & looks.mask[box], tuple((inside - corner(box)).T)
-        mask[marked] = True
-        numbers, sizes = parts(mask)
-        wanted = np.bincount(numbers[self.kept.on(box, False)], minlength=sizes.size) > 0
-        wanted[numbers[marked]], wanted[0] = True, False
-        return Patch(box, wanted[numbers])
+    def changed(self, change: Estimate, sign: int, piece: Box | None) -> "Region":
+        """With something added or taken away. What is added widens a piece, or is a new one."""
+        if (found := change.box) is None:
+            return self
+        part = change.crop.spread_bytes(change.probability * _SURE)
+        box = union([self.patch.box, part.box]) if sign > 0 and self.pieces else self.patch.box
+        box = part.box if sign > 0 and not self.pieces else box
+        values, shared = self.patch.on(box, 0), overlap(box, part.box)
+        if min(sides(shared)) > 0:
+            old, new = values[within(shared, box)], part.values[within(shared, part.box)]
+            np.maximum(old, new, out=old) if sign > 0 else np.minimum(old, _SURE - new, out=old)
+        pieces = self.pieces
+        if sign > 0:
+            pieces = (*(each for each in pieces if each != piece), union([found, piece or found]))
+        return Region(Patch(box, values), pieces)

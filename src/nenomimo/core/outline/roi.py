@@ -7,6 +7,7 @@ import numpy as np
 from scipy.spatial import ConvexHull
 from scipy.spatial.distance import pdist
 
+from nenomimo.core.image.boxes import Box, sides
 from nenomimo.core.image.grid import Grid
 from nenomimo.core.image.window import Window
 from nenomimo.core.kernels.jit import Array
@@ -39,6 +40,12 @@ class Roi:
         return self._window.paste(self._part)
 
     @property
+    def cropped(self) -> tuple[Box, Array]:
+        """A box on `grid` around the region, and the mask within it. This is quick on any scan."""
+        box = self._window.box[: len(self.grid.shape)]
+        return box, self._window.orientation.inverse.apply(self._part).reshape(sides(box))
+
+    @cached_property
     def voxels(self) -> int:
         """The number of voxels."""
         return int(np.count_nonzero(self._part))
@@ -59,11 +66,11 @@ class Roi:
     @cached_property
     def diameter(self) -> float:
         """The longest distance between the centres of two voxels: in mm, if spacing is known."""
-        wide = np.pad(self._part, 1)
-        corners = wide.copy()
-        for axis in range(3):  # a voxel between two others is no corner of the hull
-            corners &= ~(np.roll(wide, 1, axis) & np.roll(wide, -1, axis))
-        points = np.argwhere(corners) @ self._window.grid.steps.T
+        part = self._part
+        rows = np.argwhere(part.any(axis=2))  # only the ends of a row can be corners of the hull
+        ends = part.argmax(axis=2), part.shape[2] - 1 - part[..., ::-1].argmax(axis=2)
+        corners = np.vstack([np.column_stack([rows, end[*rows.T]]) for end in ends])
+        points = corners @ self._window.grid.steps.T
         if len(points) > 500:
             points = points[ConvexHull(points, qhull_options="QJ").vertices]
         return float(pdist(points).max(initial=0))

@@ -8,7 +8,7 @@ import numpy as np
 
 from nenomimo.core.anatomy.stripping import STRIPPED_NOTE, brain_of
 from nenomimo.core.errors import InputError
-from nenomimo.core.image.boxes import whole_box
+from nenomimo.core.image.boxes import on_slice, whole_box
 from nenomimo.core.image.grid import Grid
 from nenomimo.core.image.placement import placed
 from nenomimo.core.image.scan import prepare
@@ -121,10 +121,7 @@ def _slices(
     within = replace(settings, strip="off")
 
     def fit(index: int) -> Steps[Segmentation] | None:
-        at = tuple(
-            slice(index, index + 1) if a == axis else s
-            for a, s in enumerate(whole_box(inside.shape))
-        )
+        at = on_slice(whole_box(inside.shape), axis, index)
         if not inside[at].any():
             return None
         images = [Volume(whole[at], scan.grid.cropped(at)) for whole in scan.wholes]

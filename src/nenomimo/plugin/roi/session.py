@@ -4,9 +4,11 @@ import threading
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+from PIL import Image as Picture
+from PIL import ImageDraw
 
 from nenomimo.core.errors import InputError
-from nenomimo.core.image.boxes import Box, box_of, holds
+from nenomimo.core.image.boxes import Box, box_of, holds, sides
 from nenomimo.core.image.placement import placed
 from nenomimo.core.image.volume import Volume
 from nenomimo.core.kernels.jit import Array
@@ -14,8 +16,6 @@ from nenomimo.core.outline.outliner import Outliner
 from nenomimo.core.outline.roi import Roi
 from nenomimo.core.tissue.segmentation import segment
 from nenomimo.plugin.common.source import Part, Source
-
-Point = tuple[int, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,18 +26,16 @@ class Prompts:
     drawn_across: int | None = None  # the axis of the slice on which the box was last drawn
     candidate: int | None = None
     start: Array | None = None
-    marks: dict[Point, bool] = field(default_factory=dict)  # True inside, False outside
+    lassos: dict[tuple[int, int], Array] = field(default_factory=dict)  # by axis and slice
+    marks: tuple[tuple[Array, bool], ...] = ()  # strokes in their order, with True for inside
     grow: float = 0.0
 
     @property
     def empty(self) -> bool:
         """Whether there is nothing to outline from."""
         origins = self.box, self.candidate, self.start
-        return all(origin is None for origin in origins) and not any(self.marks.values())
-
-    def points(self, inside: bool) -> list[Point]:
-        """The marks of one kind."""
-        return [point for point, kind in self.marks.items() if kind == inside]
+        drawn = any(kind for _, kind in self.marks) or any(map(np.any, self.lassos.values()))
+        return all(origin is None for origin in origins) and not drawn
 
 
 class Session:
@@ -96,8 +94,8 @@ class Session:
             return None
         return outliner.outline(
             box=prompts.box,
-            inside=prompts.points(True),
-            outside=prompts.points(False),
+            marks=prompts.marks,
+            lassos=[(*place, mask) for place, mask in prompts.lassos.items()],
             candidate=prompts.candidate,
             start=prompts.start,
             grow=prompts.grow,
@@ -116,14 +114,36 @@ class Session:
         points = points[self.outliner.usable(points)]
         if len(points) == 0:
             raise InputError("That point is outside the image or its mask.")
-        new = dict.fromkeys(map(tuple, points.tolist()), inside)
-        return replace(prompts, marks=prompts.marks | new)
+        return replace(prompts, marks=(*prompts.marks, (points, inside)))
+
+    def lassoed(self, prompts: Prompts, path: Array, across: int | None, inside: bool) -> Prompts:
+        """With a loop that is drawn around the region on one slice, or around a part to cut out."""
+        shape = self.source.shape
+        place = (2, 0) if across is None else (across, int(path[0, across]))
+        axes = [axis for axis in range(len(shape)) if axis != across]
+        loop = _filled(path[:, axes], (shape[axes[0]], shape[axes[1]]))
+        if np.ptp(path[:, axes], axis=0).min() < 2 or not loop.any():
+            raise InputError("The lasso is empty: drag all the way around the region.")
+        if not inside and prompts.empty:
+            raise InputError("There is no outline to cut from yet: draw around the region first.")
+        before = prompts.lassos.get(place, np.zeros_like(loop))
+        if not inside and place not in prompts.lassos and (roi := self.outline(prompts)):
+            before = roi.mask if across is None else roi.mask.take(place[1], across)
+        elsewhere = [  # what was marked on this slice is now drawn
+            (points[points[:, across] != place[1]], kind)
+            for points, kind in (prompts.marks if across is not None else ())
+        ]
+        return replace(
+            prompts,
+            lassos=prompts.lassos | {place: before | loop if inside else before & ~loop},
+            marks=tuple(mark for mark in elsewhere if len(mark[0])),
+        )
 
     def boxed(self, prompts: Prompts, corners: Array, across: int | None, depth: float) -> Prompts:
-        """With a box between two corners. One drawn on a slice is given a depth along `across`.
+        """With a box between two corners.
 
-        That is `depth`, or if this is 0 the region's own, unless the drag adjusts an earlier
-        box from another view.
+        One that is drawn on a slice takes its depth from an earlier box in another view, or else
+        from `depth`. If that is 0 it stays flat, and the outliner follows the region in depth.
         """
         drawn = box_of(corners)
         if any(side.stop - side.start < 2 for axis, side in enumerate(drawn) if axis != across):
@@ -140,7 +160,16 @@ class Session:
             elif depth:
                 reach = round(depth / 2 / self.source.grid.spacing[across])
                 box[across] = slice(max(at - reach, 0), at + reach + 1)
-            else:
-                box = list(self.outliner.deepened(tuple(box), across))
-        marks = {p: kind for p, kind in prompts.marks.items() if holds(tuple(box), np.array([p]))}
+        flat = across is not None and sides(tuple(box))[across] == 1
+        around = tuple(slice(0, 1 << 30) if flat and a == across else s for a, s in enumerate(box))
+        marks = tuple(mark for mark in prompts.marks if holds(around, mark[0]).any())
         return Prompts(tuple(box), across, marks=marks)
+
+
+def _filled(corners: Array, shape: tuple[int, int]) -> Array:
+    """The pixels of a polygon (n, 2), with those on its edge."""
+    picture = Picture.new("1", shape[::-1])
+    ImageDraw.Draw(picture).polygon(
+        [(x, y) for y, x in [*corners.tolist(), corners[0].tolist()]], 1, 1
+    )
+    return np.array(picture)

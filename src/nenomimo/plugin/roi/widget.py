@@ -29,6 +29,10 @@ Change = Callable[[Session, Prompts], Prompts]
 
 _TOOLS = {
     "Box": (roi_canvas.BOX, "Drag around the region. Drag in another view to adjust its depth."),
+    "Lasso": (
+        roi_canvas.LASSO,
+        "Draw around the region on one slice or several. Right button: cut out.",
+    ),
     "Inside": (roi_canvas.INSIDE, "Click or scribble on what belongs. Right button: outside."),
     "Outside": (roi_canvas.OUTSIDE, "Click or scribble on what does not. Right button: inside."),
     "Part": (roi_canvas.INSIDE, "Click a label to take its connected part."),
@@ -37,6 +41,7 @@ _TOOLS = {
 SHORTCUTS = {
     "Find": "Shift+F",
     "Box": "Shift+B",
+    "Lasso": "Shift+D",
     "Inside": "Shift+I",
     "Outside": "Shift+O",
     "Undo": "Shift+Z",
@@ -71,7 +76,7 @@ class RoiWidget(Dock):
         self._add_inputs()
         self._add_prompts()
         self._add_outputs()
-        self.runner.say("Press Find, draw a box, or click inside the region.")
+        self.runner.say("Click inside the region, draw a box or a lasso around it, or press Find.")
         self.listen(self.viewer.layers.selection.events.active, self._on_selection)
         self.listen(self.viewer.dims.events.ndisplay, self._on_view)
         for name, key in SHORTCUTS.items():
@@ -119,7 +124,7 @@ class RoiWidget(Dock):
         self.classes = self.layer_box("classes", tooltip, Labels, "segment now")
         self._picking = column(self.classes, self._row("Part", "Class", "Brightest"), labels=False)
         self.add(
-            self._row("Find", "Box", "Inside", "Outside"),
+            self._row("Find", "Box", "Lasso", "Inside", "Outside"),
             column(self.depth, self.grow),
             folded("Pick from a segmentation", self._picking),
             self._row("Undo", "Clear", "Add ROI images"),
@@ -236,6 +241,11 @@ class RoiWidget(Dock):
         path, across, depth = gesture.path, gesture.across, self.depth.value
         if self._tool == "Box":
             self._ask("box", lambda s, prompts: s.boxed(prompts, path[[0, -1]], across, depth))
+        elif self._tool == "Lasso":
+            adds = not gesture.right_button
+            self._ask(
+                "lasso", lambda session, prompts: session.lassoed(prompts, path, across, adds)
+            )
         elif self._tool in ("Part", "Class"):
             pick = part_at if self._tool == "Part" else class_at
             self._pick(lambda _, labels: pick(labels, path[0]))
@@ -308,7 +318,7 @@ class RoiWidget(Dock):
                 prompts = request.change(session, before)
                 roi = session.outline(prompts)
                 words = _describe(prompts, roi)
-                return prompts, roi if roi is not None and roi.mask.any() else None, words
+                return prompts, roi if roi is not None and roi.voxels else None, words
 
         if request.kind in ("find", "pick"):
             self.runner.say("Looking...")
