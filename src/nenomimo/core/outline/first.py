@@ -22,17 +22,14 @@ from nenomimo.core.outline.cues import Cues, Lasso
 from nenomimo.core.outline.estimate import Estimate, look
 from nenomimo.core.work import alone, parallel_map
 
-_SCALES = (
-    18.0,
-    45.0,
-    110.0,
-    270.0,
-)  # mm: the sides of the crops in which a click's region is sought
+_SCALES = (18.0, 45.0, 110.0, 270.0)  # mm: the crops in which a click's region is sought
 _WIDER = 2.0  # the margin along an axis on which an outline ran out of its crop
 _MAIN_SHARE = 0.25  # of the largest part's size: smaller parts are dropped, unless they are marked
 _FEWEST = 9  # voxels across the smallest of those
-_CAUTION = 0.016  # of expected Dice, that a region must gain to be preferred at e times the size
-_CONVINCING = 0.35  # the Dice that the network must expect of a click's region
+# A click's region needs this expected Dice, and so much more for each factor of e in its voxels.
+_CONVINCING, _DEMAND = 0.3, 0.027
+# Among those that have it, each such factor costs this much, up to this many voxels.
+_CAUTION, _LARGE = 0.016, 3000
 
 
 def from_box(contrasts: Contrasts, cues: Cues) -> Estimate:
@@ -88,23 +85,26 @@ def from_click(contrasts: Contrasts, cues: Cues) -> Estimate:
     )
     crops = {str(crop.box): crop for crop in (Crop.at(centre, each, shape) for each in lengths)}
 
-    def attempt(crop: Crop) -> Estimate:
+    def attempt(crop: Crop) -> tuple[float, Estimate]:
         with alone():
-            found = look(contrasts, crop, cues)
-            for _ in range(2):
-                found = _followed(contrasts, cues, found, marked, False)
-        return found.main_parts(cues.inside, np.inf)
+            first = look(contrasts, crop, cues)
+            found = _followed(contrasts, cues, first, marked, False).main_parts(cues.inside, np.inf)
+        return _merit(found, first.quality), found
 
-    best = max(parallel_map(attempt, crops.values()), key=_merit)
-    if best.quality < _CONVINCING or best.cut_sides(shape)[1:].all():
+    merit, best = max(parallel_map(attempt, crops.values()), key=lambda pair: pair[0])
+    if merit == -np.inf:
         return dot(contrasts, cues.inside, 1.5)
-    return _followed(contrasts, cues, best, marked, True).main_parts(cues.inside, np.inf)
+    for fine in (False, True):
+        best = _followed(contrasts, cues, best, marked, fine)
+    return best.main_parts(cues.inside, np.inf)
 
 
-def _merit(found: Estimate) -> float:
-    """Too little takes one more click to mend, and a flood takes many."""
+def _merit(found: Estimate, at_first: float) -> float:
+    """Too little takes one more click to mend and a flood takes many, so size must be earned."""
     voxels = np.count_nonzero(found.probability > 0.5) * found.crop.steps.prod()
-    return found.quality - _CAUTION * float(np.log(voxels + 1)) if voxels else -np.inf
+    if not voxels or found.quality < _CONVINCING + _DEMAND * np.log(voxels):
+        return -np.inf
+    return (at_first + found.quality) / 2 - _CAUTION * float(np.log(min(voxels, _LARGE)))
 
 
 def dot(contrasts: Contrasts, points: Array, radius: float) -> Estimate:
