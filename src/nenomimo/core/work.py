@@ -4,12 +4,13 @@ import os
 import threading
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from functools import cache
 from typing import NamedTuple, TypeVar
 
 import numba
+from threadpoolctl import ThreadpoolController
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -55,6 +56,14 @@ def alone() -> Iterator[None]:
         yield
     finally:
         _alone.reset(token)
+
+
+_libraries = cache(ThreadpoolController)
+
+
+def serial_blas() -> AbstractContextManager[object]:
+    """For many small products of matrices, between which BLAS's threads would spin against ours."""
+    return _libraries().limit(limits=1, user_api="blas")
 
 
 def parallel_map(function: Callable[[T], R], items: Iterable[T]) -> list[R]:

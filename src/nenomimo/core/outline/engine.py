@@ -14,6 +14,7 @@ from nenomimo.core.outline.corrections import Stroke, corrected, redrawn
 from nenomimo.core.outline.cues import Cues, Lasso
 from nenomimo.core.outline.first import drawn_box, from_box, from_lassos, section_in
 from nenomimo.core.outline.region import Region
+from nenomimo.core.work import serial_blas
 
 _KEPT = 6  # regions
 # The Dice with a box's own region, below which a first click has chosen another object. It is lower
@@ -56,7 +57,8 @@ class Engine:
         for stroke in strokes:
             cues = cues.with_marks(stroke.points, stroke.sign)
             steps.append((_key(*stroke), partial(corrected, contrasts, cues, stroke)))
-        return self._replayed(steps)
+        with serial_blas():
+            return self._replayed(steps)
 
     def _replayed(self, steps: list[tuple[Hashable, Callable[[Region], Region]]]) -> Region:
         keys = [tuple(key for key, _ in steps[: done + 1]) for done in range(len(steps))]
