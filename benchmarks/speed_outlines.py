@@ -67,6 +67,7 @@ def in_the_dock(viewer: napari.Viewer, case: Case, marks: list[Any], folder: Pat
         measure(partial(widget.use, tool), widget.runner)
         path = Upright.of(grid).shown.indices_of(np.array(points), grid)
         viewer.dims.set_point(0, layers[0].data_to_world(path.mean(axis=0))[0])
+        measure(lambda: None, widget.runner)  # until that slice has been drawn
         return measure(partial(widget.on_gesture, Gesture(path, None, False)), widget.runner)[0]
 
     seconds = [gesture("Inside", [marks[0][0]])]

@@ -1,6 +1,7 @@
 """Where layers lie, and which scan a layer belongs to."""
 
 from dataclasses import replace
+from functools import cache
 from itertools import permutations, product
 from pathlib import Path
 from typing import Any
@@ -59,10 +60,14 @@ def _in_world(layer: Layer, points: Any) -> Array:
     return np.array(world) * (_millimetres(layer) or 1)
 
 
-def _millimetres(layer: Layer) -> list[float] | None:
-    units = layer.units[-3:]
+def _millimetres(layer: Layer) -> tuple[float, ...] | None:
+    return _in_millimetres(tuple(layer.units[-3:]))
+
+
+@cache  # pint takes a millisecond, and every click asks many times
+def _in_millimetres(units: tuple[Any, ...]) -> tuple[float, ...] | None:
     lengths = all(unit.is_compatible_with("mm") for unit in units)
-    return [(1 * unit).m_as("mm") for unit in units] if lengths else None
+    return tuple((1 * unit).m_as("mm") for unit in units) if lengths else None
 
 
 def _corners(layer: Layer) -> Array:
