@@ -38,6 +38,11 @@ def test_nothing_stands_out_in_a_healthy_brain(skull):
     assert "Nothing stands out" in roi.notes[0]
 
 
+def test_find_keeps_a_dead_core_that_another_contrast_shows():
+    flair, t1ce = case(skull=True), case(contrast="t1ce", skull=True)
+    assert nenomimo.extract_roi([flair.volume, t1ce.volume]).mask[flair.labels == 6].all()
+
+
 def test_candidates_come_in_turn():
     made = case()
     second = np.linalg.norm(np.indices(SHAPE).T - (42, 30, 58), axis=-1).T < 7

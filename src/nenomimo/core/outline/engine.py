@@ -34,8 +34,13 @@ class Engine:
         origin: Box | Region | None,
         lassos: tuple[Lasso, ...],
         strokes: list[Stroke],
+        *,
+        solid: bool = False,
     ) -> Region:
-        """Start from a box, an outline or else the first of the rest, and correct that in turn."""
+        """Start from a box, an outline or else the first of the rest, and correct that in turn.
+
+        What a `solid` box holds has no cavity, as a tumour's dead core belongs to it.
+        """
         contrasts, cues = self._contrasts, Cues()
         steps: list[tuple[Hashable, Callable[[Region], Region]]] = []
         if isinstance(origin, Region):
@@ -43,7 +48,9 @@ class Engine:
         elif origin is not None:
             cues = Cues(None if self._flat_axis(origin) is not None else origin)
             steps.append((str(origin), lambda _: self._boxed(origin, Cues().inside)))
-            if strokes and strokes[0].sign > 0 and holds(origin, strokes[0].points).all():
+            if solid:
+                steps.append(("filled", Region.filled))
+            elif strokes and strokes[0].sign > 0 and holds(origin, strokes[0].points).all():
                 first = strokes[0].points
                 steps.append((_key(first, "chosen"), partial(self._chosen, origin, first)))
         elif drawn := drawn_box(lassos):

@@ -14,6 +14,7 @@ from nenomimo.core.image.boxes import (
     union,
     within,
 )
+from nenomimo.core.image.morphology import fill_holes
 from nenomimo.core.kernels.jit import Array
 from nenomimo.core.outline.crop import Crop, Patch
 from nenomimo.core.outline.estimate import Estimate
@@ -66,6 +67,12 @@ class Region:
     def on(self, crop: Crop) -> Array:
         """The probability on a crop's cells."""
         return crop.sample_patch(self.patch, 0) / np.float32(_SURE)
+
+    def filled(self) -> "Region":
+        """With what it encloses."""
+        mask = self.mask.values
+        values = np.where(fill_holes(mask) & ~mask, _SURE, self.patch.values)
+        return Region(Patch(self.patch.box, values), self.pieces)
 
     def changed(self, change: Estimate, sign: int, piece: Box | None) -> "Region":
         """With something added or taken away. What is added widens a piece, or is a new one."""
