@@ -35,11 +35,11 @@ class Engine:
         lassos: tuple[Lasso, ...],
         strokes: list[Stroke],
         *,
-        solid: bool = False,
+        settled: bool = False,
     ) -> Region:
         """Start from a box, an outline or else the first of the rest, and correct that in turn.
 
-        What a `solid` box holds has no cavity, as a tumour's dead core belongs to it.
+        Unless the object is `settled`, a first click in its box may choose another.
         """
         contrasts, cues = self._contrasts, Cues()
         steps: list[tuple[Hashable, Callable[[Region], Region]]] = []
@@ -48,9 +48,14 @@ class Engine:
         elif origin is not None:
             cues = Cues(None if self._flat_axis(origin) is not None else origin)
             steps.append((str(origin), lambda _: self._boxed(origin, Cues().inside)))
-            if solid:
+            if cues.box is not None:  # a box alone means all that it is drawn around
                 steps.append(("filled", Region.filled))
-            elif strokes and strokes[0].sign > 0 and holds(origin, strokes[0].points).all():
+            if (
+                not settled
+                and strokes
+                and strokes[0].sign > 0
+                and holds(origin, strokes[0].points).all()
+            ):
                 first = strokes[0].points
                 steps.append((_key(first, "chosen"), partial(self._chosen, origin, first)))
         elif drawn := drawn_box(lassos):
@@ -74,7 +79,7 @@ class Engine:
         for key, (_, step) in zip(keys[done:], steps[done:], strict=True):
             region = self._kept[key] = step(region)
             if len(self._kept) > _KEPT:  # the start stays, as it is the dearest to make again
-                del self._kept[next(old for old in self._kept if old not in keys[:2])]
+                del self._kept[next(old for old in self._kept if old not in keys[:3])]
         return region
 
     def _flat_axis(self, box: Box) -> int | None:

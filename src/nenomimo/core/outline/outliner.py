@@ -155,7 +155,7 @@ class Outliner:
                 raise InputError(f"candidate must be from 0 to {len(self._candidates) - 1}.")
             origin = self._candidates[candidate or 0]
         allowed = self._brain if finding and self._brain is not None else scan.mask
-        mask = self._engine.region(origin, drawn, strokes, solid=finding).mask
+        mask = self._engine.region(origin, drawn, strokes, settled=finding).mask
         patch = self._finished(mask, allowed, drawn, strokes, grow)
 
         notes += (
