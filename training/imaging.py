@@ -63,9 +63,9 @@ def image_scene(scene: Scene, target: Target, draw: Draw, view: float, flat: boo
     _sample(scene.labels, values, matrix, shifts, draw.rng.uniform(-0.5, 0.5, (layers, 2)), out)
 
     spacing = (thickness / step, 1.0, 1.0)
-    truth = blur(out[-1], (9, 1, 1) if thick else spacing, 0.6) > draw.even(
-        0.2 if target.small else 0.33, 0.52
-    )
+    # People draw a small spot with all of its blurred rim.
+    share = draw.even(0.08, 0.36) if target.small else draw.even(0.33, 0.52)
+    truth = blur(out[-1], (9, 1, 1) if thick else spacing, 0.6) > share
     depths = matrix[0, 0] * np.arange(shape[0]) + matrix[0, 1:] @ (*(shape[1:] / 2), 1)
     if upright:
         truth[depths > scene.base] = False

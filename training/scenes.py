@@ -69,7 +69,7 @@ class Scene:
 def draw_scene(rng: np.random.Generator) -> Scene:
     """One scene, of a kind chosen at random."""
     draw = Draw(rng)
-    kinds = {_organ: 0.18, _packed_organ: 0.2, _chambers: 0.19, _band: 0.13, _tumour: 0.3}
+    kinds = {_organ: 0.16, _packed_organ: 0.18, _chambers: 0.19, _band: 0.11, _tumour: 0.36}
     while True:
         scene, kind = Scene(), [*kinds][rng.choice(len(kinds), p=[*kinds.values()])]
         kind(scene, draw)
@@ -299,6 +299,9 @@ def _tumour(scene: Scene, draw: Draw) -> None:
     )
     if draw.chance(0.6):  # it spares the cortex
         shape += draw.even(0.03, 0.14) * ndimage.uniform_filter(np.float32(scene.labels > 0), 3)
+    if draw.chance(0.55):  # it runs on along tracts of white matter
+        tracts = (np.abs(draw.noise(21, 48)) < draw.even(0.15, 0.5)) & (scene.labels == GROUND)
+        shape += 0.04 - draw.even(0.1, 0.3) * ndimage.uniform_filter(np.float32(tracts), 3)
     if draw.chance(0.5):  # the brain around it differs a little, and does not count
         halo = shape < draw.even(0.02, 0.14) * (1 + draw.noise(32, 72))
         scene.paint(halo & (scene.labels == GROUND), GROUND, 1)
@@ -313,12 +316,11 @@ def _tumour(scene: Scene, draw: Draw) -> None:
     swelling = scene.paint(shape < 0, GROUND, -1, 1.3)
     parts = [swelling, scene.paint(shape < -draw.even(0.02, 0.1), swelling, 1, 1.5)]
     if draw.chance(0.45):  # it fades into the brain
-        faint = shape > -draw.even(0.02, 0.09) * (1 + draw.noise(24, 48))
+        faint = shape > -draw.even(0.02, 0.2, 1.5) * (1 + draw.noise(24, 48))
         parts.append(scene.paint_between((shape < 0) & faint, swelling, GROUND))
     if draw.chance(0.75):
-        mass = space.ellipsoid(
-            draw.direction() * draw.even(0, 0.22), draw.rng.uniform(0.14, 0.36, 3)
-        )
+        radii = draw.even(0.16, 0.38) * draw.rng.uniform(0.8, 1.2, 3)
+        mass = space.ellipsoid(draw.direction() * draw.even(0, 0.25), radii)
         mass = np.maximum(mass + draw.even(0, 0.04) * draw.noise(9, 24), shape + draw.even(0, 0.04))
         parts.append(scene.paint(mass < 0, swelling, 0.5, 2))
         dead = mass + draw.even(0.03, 0.12) * (1 + 0.6 * draw.noise(6, 18))

@@ -171,7 +171,7 @@ def write_weights(path: Path, networks: dict[str, Prior]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("output", type=Path, help="the weights, as .npz")
-    parser.add_argument("--steps", type=int, default=7200)
+    parser.add_argument("--steps", type=int, default=9800)
     parser.add_argument("--workers", type=int, default=2, help="processes, with one core each")
     parser.add_argument("--checkpoint", type=Path, default=Path("checkpoint.pt"))
     given = parser.parse_args()
