@@ -1,12 +1,11 @@
-"""Outlines and brain masks on real scans, beside simple peers."""
+"""Outlines on real scans, beside simple peers."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from itertools import islice
-from pathlib import Path
 
 import numpy as np
-from common import Row, dice, parser, table, timed
+from common import Row, dice, parser, table
 from prompts import Annotator, Case, body, box_for, lesions, tumour_slices, tumours
 from scipy import ndimage
 from skimage.filters import threshold_multiotsu, threshold_otsu
@@ -97,13 +96,6 @@ def report(title: str, cases: Iterable[Case], score: Callable[[Case], Scores]) -
     table([f"{title}, {len(found)} cases", *found[0][2]], rows)
 
 
-def heads(data: Path) -> Iterator[Row]:
-    for case in sorted(path.parent for path in data.glob("head/*/mask.nii.gz")):
-        image = nenomimo.read(case / "image.nii.gz")
-        mask, seconds = timed(lambda image=image: nenomimo.brain_mask(image), 3)
-        yield case.name, dice(mask, nenomimo.read(case / "mask.nii.gz").data > 0), seconds
-
-
 def main() -> None:
     arguments = parser(__doc__)
     arguments.add_argument("--only", nargs="+", help="some of the tables, by their titles")
@@ -120,8 +112,6 @@ def main() -> None:
     ):
         if title in (given.only or [title]):
             report(title, cases, score)
-    if "heads" in (given.only or ["heads"]):
-        table(["head", "Dice of the brain mask", "seconds"], heads(data))
 
 
 if __name__ == "__main__":

@@ -90,3 +90,34 @@ def pairs_in(path):
     """The keys and values in a NRRD's header."""
     lines = path.read_bytes().split(b"\n\n")[0].decode().splitlines()
     return dict(line.split(":=", 1) for line in lines if ":=" in line)
+
+
+@cache
+def brain(contrast="t1", step=(2.0, 2.0, 2.0), seed=0, tumour=False, bias=0.0):
+    """The atlas's brain, bent, shrunk and tilted. Labels are 1 CSF, 2 grey, 3 white, 4 tumour."""
+    from scipy import ndimage
+
+    from nenomimo.core.anatomy.atlas import atlas
+    from nenomimo.core.phantoms import bias_field, rician
+
+    rng, maps, shape = np.random.default_rng(seed), atlas(), (88, 104, 88)
+    grid = nenomimo.Grid(shape, affine_of(2 * np.eye(3), (-87, -120, -80)))
+    turn = Rotation.from_rotvec(rng.normal(0, 0.08, 3)).as_matrix() * (1.1, 1.05, 1.12)
+    places = grid.places(np.moveaxis(np.indices(shape), 0, -1))
+    mni = places @ turn.T + 2 * np.sin(places[..., ::-1] / 17 + rng.uniform(0, 6, 3))
+    at = np.moveaxis((mni - maps.grid.affine[:3, 3]) / 2, -1, 0)
+    grey, white, inside = (ndimage.map_coordinates(x, at, order=1) for x in maps[1:4])
+    labels = (1 + np.argmax([1 - grey - white, grey, white], axis=0)) * (inside > 0.5)
+    labels[np.linalg.norm(places - (30, 10, 25), axis=-1) < 22 * tumour] = 4
+    levels = {"t1": (25, 70, 100, 180), "t2": (250, 125, 90, 200), "flair": (20, 120, 100, 210)}
+    signal = ndimage.gaussian_filter(np.take((0.0, *levels[contrast]), labels), 0.4)
+    image = rician(signal * bias_field(labels > 0, bias, rng), 3, np.random.default_rng(seed))
+    made = nenomimo.Volume(np.float32(image * (labels > 0)), grid, contrast)
+    if step != (2, 2, 2):
+        image = ndimage.uniform_filter(made.data, np.rint(np.divide(step, 2)).astype(int))
+        coarse = np.floor_divide(np.multiply(shape, 2), step).astype(int).tolist()
+        like = nenomimo.Grid(tuple(coarse), grid.with_spacing(step).affine)
+        labels = nenomimo.resample(nenomimo.Volume(labels, grid), like=like, labels=True).data
+        image = nenomimo.resample(nenomimo.Volume(image, grid), like=like).data
+        made = nenomimo.Volume(image * (labels > 0), like, contrast)
+    return made, labels

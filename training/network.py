@@ -1,4 +1,4 @@
-"""The spatial prior in torch: a small U-Net, for volumes or for slices.
+"""A small U-Net in torch, for volumes or for slices.
 
 It works at half the crop's resolution. There it gives a bias, and a weight for each guide, so that
 the log-odds can follow the image's own edges at any resolution.
@@ -8,13 +8,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from nenomimo.core.image.filters import resizing
 from nenomimo.core.kernels.jit import Array
-from nenomimo.core.outline.crop import resizing
-from nenomimo.core.outline.evidence import GUIDES, INPUTS
 
 # The width of each level, and its convolutions on the way down and on the way up.
-VOLUMES = ((32, 1, 1), (48, 2, 2), (96, 2, 0))
-SLICES = ((32, 1, 1), (48, 1, 1), (64, 1, 1), (96, 2, 0))
+Levels = tuple[tuple[int, int, int], ...]
 
 
 class Block(nn.Module):
@@ -39,12 +37,12 @@ class Block(nn.Module):
         return (weight.permute(2, 3, 4, 1, 0) * gain).numpy(force=True), bias.numpy(force=True)
 
 
-class Prior(nn.Module):
-    """From maps (batch, INPUTS, *cells) to log-odds, and to the log-odds of their own Dice."""
+class UNet(nn.Module):
+    """From maps (batch, inputs, *cells) to log-odds, and to the log-odds of a verdict on them."""
 
-    def __init__(self, axes: int) -> None:
+    def __init__(self, axes: int, levels: Levels, inputs: int, guides: int) -> None:
         super().__init__()
-        levels, before = VOLUMES if axes == 3 else SLICES, INPUTS
+        before = inputs
         self.down, self.up = nn.ModuleList(), nn.ModuleList()
         for width, down, up in levels:
             same = [Block(axes, width, width, 3) for _ in range(down + up)]
@@ -54,7 +52,7 @@ class Prior(nn.Module):
         pairs = zip(levels[1:], levels, strict=False)
         self.narrow = nn.ModuleList(Block(axes, deep[0], wide[0], 1) for deep, wide in pairs)
         self.context = nn.Linear(before, before)
-        self.head = nn.Linear(levels[0][0], 1 + GUIDES)
+        self.head = nn.Linear(levels[0][0], 1 + guides)
         self.judge = nn.Sequential(
             nn.Linear(before + levels[0][0], 64), nn.ReLU(), nn.Linear(64, 1)
         )
@@ -70,8 +68,8 @@ class Prior(nn.Module):
             x = functional.interpolate(self.narrow[level](x), scale_factor=2.0)
             x = self.up[level](x + skips[level])
         weights = self.head(x.movedim(1, -1)).movedim(-1, 1).contiguous()
-        quality = self.judge(torch.cat([summary, x.mean(space)], 1))[:, 0]
-        return _guided(weights, maps), quality
+        verdict = self.judge(torch.cat([summary, x.mean(space)], 1))[:, 0]
+        return _guided(weights, maps), verdict
 
     def arrays(self) -> dict[str, Array]:
         """Every layer's weights and biases, by its name here."""
@@ -91,5 +89,5 @@ def _guided(weights: Tensor, maps: Tensor) -> Tensor:
     if weights.ndim == 5:
         weights = (matrix @ weights.flatten(3)).unflatten(3, (side, side))
     weights = matrix @ weights @ matrix.T
-    bias, slopes = weights.split([1, GUIDES], 1)
-    return bias[:, 0] + (slopes * maps[:, :GUIDES].contiguous()).sum(1)
+    bias, slopes = weights.split([1, weights.shape[1] - 1], 1)
+    return bias[:, 0] + (slopes * maps[:, : slopes.shape[1]].contiguous()).sum(1)

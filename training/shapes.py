@@ -1,12 +1,16 @@
 """Random shapes on a cube from -1 to 1, as fields that are below 0 inside."""
 
+from collections.abc import Callable
 from functools import cache
+from typing import Generic, TypeVar
 
 import numpy as np
 from scipy import fft
 from scipy.spatial.transform import Rotation
 
 from nenomimo.core.kernels.jit import Array
+
+T = TypeVar("T")
 
 SIDE = 96  # cells of a scene
 _BANK = 144  # cells of a stock of noise
@@ -59,6 +63,28 @@ class Draw:
         ]
         stock = stock.swapaxes(0, 1) if self.chance(0.5) else stock
         return stock[tuple(map(slice, starts, starts + shape))]
+
+
+class Stock(Generic[T]):
+    """Scenes that are slowly renewed, as drawing one costs as much as learning from many looks."""
+
+    def __init__(
+        self,
+        make: Callable[[np.random.Generator], T],
+        rng: np.random.Generator,
+        size: int,
+        uses: int,
+    ) -> None:
+        self._make, self._rng, self._size, self._uses = make, rng, size, uses
+        self._scenes: list[T] = []
+
+    def any(self) -> T:
+        """One of them, or a new one."""
+        filling = 0.5 - 1.5 * len(self._scenes) / self._size
+        if self._rng.random() < max(1 / self._uses, filling) or not self._scenes:
+            self._scenes = [*self._scenes[-self._size :], self._make(self._rng)]
+            return self._scenes[-1]
+        return self._scenes[self._rng.integers(len(self._scenes))]
 
 
 class Space:

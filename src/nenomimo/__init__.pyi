@@ -1,6 +1,8 @@
 from .api import segment as segment
 from .core.anatomy.stripping import brain_mask as brain_mask
 from .core.errors import InputError as InputError
+from .core.image.alignment import Alignment as Alignment
+from .core.image.alignment import align as align
 from .core.image.grid import Grid as Grid
 from .core.image.resampling import resample as resample
 from .core.image.volume import Volume as Volume

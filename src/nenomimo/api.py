@@ -25,7 +25,7 @@ def segment(
     Parameters
     ----------
     image : ndarray, Volume, or a list of them
-        A 2D or 3D scan. A list is contrasts on one grid, of which the first leads.
+        A 2D or 3D scan. A list is contrasts of one patient, which are aligned to the first.
     mask : ndarray or Volume, optional
         Only its non-zero voxels are used. A volume on another grid is placed by its header. By
         default, what is not finite and the padding around the scan are left out.

@@ -12,6 +12,9 @@ contributions:
     - id: napari-nenomimo.compare
       title: Compare
       python_name: nenomimo.plugin.compare.widget:CompareWidget
+    - id: napari-nenomimo.align
+      title: Align
+      python_name: nenomimo.plugin.align.widget:AlignWidget
     - id: napari-nenomimo.open_scan
       title: Open scan...
       python_name: nenomimo.plugin.reader:open_scan
@@ -43,6 +46,8 @@ contributions:
       display_name: Extract ROI
     - command: napari-nenomimo.compare
       display_name: Compare
+    - command: napari-nenomimo.align
+      display_name: Align
   readers:
     - command: napari-nenomimo.read
       filename_patterns: ["*.nii", "*.nii.gz", "*.nrrd", "*.nhdr", "*.hdr", "*.img", "*.mgz", "*.mgh", "*.mnc", "*.dcm", "*.ima"]
@@ -76,3 +81,5 @@ contributions:
       - command: napari-nenomimo.extract_roi
     napari/layers/measure:
       - command: napari-nenomimo.compare
+    napari/layers/register:
+      - command: napari-nenomimo.align

@@ -169,7 +169,8 @@ def _card(job: Job, receipt: Receipt, recipe: Recipe) -> dict[str, Any]:
     for label, voxels in _sizes(receipt).items():
         volume = receipt.row.get(f"volume_ml_{label}", math.nan)
         size = f"{voxels:,} voxels" if math.isnan(volume) else f"{volume:,.1f} mL"
-        classes.append((css_colour(label), recipe.record.names.get(label, label), size))
+        name = recipe.record.names.get(label) or receipt.row.get(f"name_{label}", label)
+        classes.append((css_colour(label), name, size))
     return {
         "name": job.name,
         "status": _status(receipt),

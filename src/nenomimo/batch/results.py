@@ -84,19 +84,22 @@ def _segment(volumes: list[Volume], mask: Volume | None, record: Record) -> Outc
         )
     # Separate fits of slices or frames are summed by label.
     for name, column in result.table.items():
-        if name.startswith(("voxels", "volume", "fraction")) or (name == "mode" and row):
+        if name.startswith(("voxels", "volume", "fraction", "left", "right")) or (
+            name == "mode" and row
+        ):
             totals = np.bincount(result.table["label"], column)
             for label in sorted({*result.table["label"]}):
                 row[f"{name}_{label}"] = (
                     int(totals[label]) if name == "voxels" else float(totals[label])
                 )
     doubts = [str(note) for note in result.notes if note.doubtful]
-    made = replace(result.record, names=record.names)
+    made = replace(result.record, names=result.record.names | record.names)
+    row |= {f"name_{label}": name for label, name in result.record.names.items()}
     return Outcome(result.labels, made, row, doubts, _remarks(result.notes), picture.getvalue())
 
 
 def _remarks(notes: list[Note]) -> list[str]:
-    return [str(note) for note in notes if note.kind is Kind.PLACED]
+    return [str(note) for note in notes if note.kind in (Kind.PLACED, Kind.ALIGNED)]
 
 
 def _diagnostics(result: Segmentation) -> dict[str, Any]:

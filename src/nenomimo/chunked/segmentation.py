@@ -10,12 +10,12 @@ import dask.array as da
 import numpy as np
 
 from nenomimo.chunked.holes import fill_holes
-from nenomimo.core.anatomy.head import is_whole_head
+from nenomimo.core.anatomy.stripping import brain_of
 from nenomimo.core.errors import InputError
 from nenomimo.core.image.grid import Grid
 from nenomimo.core.image.inputs import describe, grid_of
 from nenomimo.core.image.labels import marked_in
-from nenomimo.core.image.padding import padding_value
+from nenomimo.core.image.padding import padding_value, ripple_level
 from nenomimo.core.image.placement import matched, placed
 from nenomimo.core.image.scan import prepare
 from nenomimo.core.image.volume import Volume
@@ -70,11 +70,12 @@ def segment_chunks(
     if data.ndim not in (2, 3) or data.dtype.kind not in "biuf" or not data.size:
         return None
     grid = grid_of(image, spacing)
-    if settings.strip == "on" or (
-        mask is None and settings.strip == "auto" and _is_head(data, grid)
-    ):
+    if settings.strip == "on":
         return None
-    inside, notes = _inside(data, image, mask)
+    glance = None if mask is not None else _glance(data)
+    if glance is not None and settings.strip == "auto" and _is_head(glance, data.shape, grid):
+        return None
+    inside, notes = _inside(data, image, mask, glance)
     histogram = Histogram.of(partial(_over_chunks, data, inside))
     if not histogram.distinct or (histogram.distinct < settings.k[0] and mask is None):
         return None
@@ -91,22 +92,27 @@ def _lazy(image: Any) -> Any:
     return data if isinstance(data, da.Array) else da.from_array(data, chunks=_CHUNK, name=False)
 
 
-def _is_head(data: Any, grid: Grid) -> bool:
-    strides = -(-np.array(data.shape) // _GLANCE)
-    thinned = data[tuple(slice(None, None, stride) for stride in strides)]
-    glance = thinned.map_blocks(np.copy).compute()  # a view would keep its whole chunk alive
+def _glance(data: Any) -> Array:
+    thinned = data[tuple(slice(None, None, -(-n // _GLANCE)) for n in data.shape)]
+    return thinned.map_blocks(np.copy).compute()  # a view would keep its whole chunk alive
+
+
+def _is_head(glance: Array, shape: tuple[int, ...], grid: Grid) -> bool:
+    strides = -(-np.array(shape) // _GLANCE)
     try:
         scan = prepare(glance, None, strides * grid.spacing if grid.calibrated else None)
     except InputError:
         return False
-    return is_whole_head(scan.channels[0], scan.mask, scan.head_spacing)
+    return brain_of(scan, "auto", masked=False).mask is not None
 
 
-def _inside(data: Any, image: Any, mask: Any) -> tuple[Any, list[Note]]:
+def _inside(data: Any, image: Any, mask: Any, glance: Array | None) -> tuple[Any, list[Note]]:
     """The mask, by the rules of `prepare`."""
     usable = da.isfinite(data)
-    if mask is None:
-        if (padding := padding_value(data)) is not None:
+    if glance is not None:
+        if (ripples := ripple_level(glance)) is not None:
+            usable &= fill_holes(usable & (data > ripples))
+        elif (padding := padding_value(data)) is not None:
             usable &= fill_holes(usable & (data != padding))
         return usable, []
     lazy = replace(mask, data=_lazy(mask)) if isinstance(mask, Volume) else _lazy(mask)

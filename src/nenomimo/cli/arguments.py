@@ -74,6 +74,16 @@ def parser() -> argparse.ArgumentParser:
     )
     _add_settings(batch)
 
+    align = command("align", "Lay one scan of a patient over another, by a rigid motion.")
+    align.add_argument("moving", type=Path, metavar="MOVING", help="the scan to move")
+    align.add_argument("fixed", type=Path, metavar="FIXED", help="the scan that gives the grid")
+    align.add_argument("-o", "--output", type=Path, required=True, metavar="OUT")
+    text = "write these labels of MOVING, in place of the scan itself"
+    align.add_argument("--labels", type=Path, metavar="FILE", help=text)
+    text = "write the 4 x 4 matrix from FIXED's RAS+ mm to MOVING's, as text"
+    align.add_argument("--transform", type=Path, metavar="FILE", help=text)
+    align.add_argument("--overwrite", action="store_true", help="replace existing outputs")
+
     compare = command("compare", "Score labels against a reference.")
     compare.add_argument("labels", type=Path, metavar="LABELS")
     compare.add_argument("truth", type=Path, metavar="TRUTH")
@@ -89,7 +99,7 @@ def parser() -> argparse.ArgumentParser:
 
 def _add_files(
     command: argparse.ArgumentParser,
-    inputs: str = "the scan, then any other contrasts on its grid",
+    inputs: str = "the scan, then any other contrasts, which are aligned to it",
     output: str = "labels: .nii.gz, .nii, .nrrd or .tif",
 ) -> None:
     command.add_argument("inputs", type=Path, nargs="+", metavar="IN", help=inputs)

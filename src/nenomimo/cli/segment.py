@@ -28,6 +28,7 @@ def run(arguments: Namespace) -> None:
     seeds = read(arguments.seeds) if arguments.seeds else None
     names = (seeds.record.names if seeds and seeds.record else None) or record.names
     result = with_progress(steps_for(volumes, record, mask=mask, seeds=seeds))
+    names = result.record.names | names
     write(arguments.output, result, like=volumes[0], record=replace(result.record, names=names))
     for name, path in maps.items():
         write(path, getattr(result, name)(), like=volumes[0])

@@ -8,7 +8,10 @@ class Kind(StrEnum):
     """What a note is about."""
 
     STRIPPED = auto()
+    UNSURE_BRAIN = auto()
     PLACED = auto()
+    ALIGNED = auto()
+    UNCOVERED = auto()
     UNCALIBRATED = auto()
     NOT_CONVERGED = auto()
     EMPTY_CLASS = auto()
@@ -19,7 +22,7 @@ class Kind(StrEnum):
     EMPTY_REGION = auto()
 
 
-_HARMLESS = {Kind.STRIPPED, Kind.PLACED, Kind.UNCALIBRATED}
+_HARMLESS = {Kind.STRIPPED, Kind.PLACED, Kind.ALIGNED, Kind.UNCALIBRATED}
 
 
 class Note(str):

@@ -1,8 +1,9 @@
 """When the skull is removed, and `brain_mask`."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
-from nenomimo.core.anatomy.head import find_brain, is_whole_head
+from nenomimo.core.anatomy.head import Head
 from nenomimo.core.errors import InputError
 from nenomimo.core.image.scan import Scan, prepare
 from nenomimo.core.image.volume import Image
@@ -10,18 +11,31 @@ from nenomimo.core.kernels.jit import Array
 from nenomimo.core.notes import Kind, Note
 from nenomimo.core.settings import Settings
 
-STRIPPED_NOTE = Note(Kind.STRIPPED, "The skull and scalp were left out.")
+_STRIPPED = Note(Kind.STRIPPED, "The skull and scalp were left out.")
+_UNCLEAR = Note(Kind.UNSURE_BRAIN, "The brain was hard to tell from the skull: check its outline.")
+_KEPT = Note(
+    Kind.UNSURE_BRAIN, "This may be a head, but no skull was left out: if so, turn its removal on."
+)
+_MAYBE, _LIKELY, _SURE = 0.25, 0.6, 0.85  # that there is something around a brain
+_CLEAR = 0.9  # the Dice that the network expects of its mask
+
+
+class Brain(NamedTuple):
+    """The brain in a scan's window, or None if nothing is left out, and what to say of that."""
+
+    mask: Array | None
+    notes: list[Note]
 
 
 def brain_mask(
     image: Image | Sequence[Image], *, spacing: Sequence[float] | None = None, force: bool = False
 ) -> Array:
-    """Find the brain in a whole-head T1 or FLAIR, a volume or a slice.
+    """Find the brain in a head of any usual contrast: a volume, a slab or a slice.
 
     Parameters
     ----------
     image : ndarray, Volume, or a list of them
-        A 2D or 3D scan. A list is contrasts on one grid, of which the first leads.
+        A 2D or 3D scan. A list is contrasts of one patient, which are aligned to the first.
     spacing : sequence of float, optional
         Millimetres along each axis. By default the volume's own.
     force : bool
@@ -34,18 +48,20 @@ def brain_mask(
         padding.
     """
     scan = prepare(image, None, spacing)
-    brain = brain_of(scan, "on" if force else "auto", masked=False)
+    brain = brain_of(scan, "on" if force else "auto", masked=False).mask
     return scan.window.paste(scan.mask if brain is None else brain)
 
 
-def brain_of(scan: Scan, strip: str, *, masked: bool) -> Array | None:
-    """The brain in a scan's window, if the `strip` setting calls for it."""
-    arguments = scan.channels[0], scan.mask, scan.head_spacing
-    if Settings(strip=strip).strip == "off":
-        return None
-    if strip == "auto" and (masked or not is_whole_head(*arguments)):
-        return None
-    brain = find_brain(*arguments)
-    if strip == "on" and not brain.any():
-        raise InputError(f"No brain was found in {scan.name}: turn skull removal off.")
-    return brain if brain.any() else None
+def brain_of(scan: Scan, strip: str, *, masked: bool) -> Brain:
+    """Find the brain, if the `strip` setting calls for it."""
+    if Settings(strip=strip).strip == "off" or (strip == "auto" and masked):
+        return Brain(None, [])
+    head = Head(scan.channels[0], scan.mask, scan.head_spacing)
+    if strip == "auto" and head.surrounded < _LIKELY:
+        return Brain(None, [_KEPT] * (head.surrounded > _MAYBE))
+    if not (brain := head.brain()).any():
+        if strip == "on":
+            raise InputError(f"No brain was found in {scan.name}: turn skull removal off.")
+        return Brain(None, [_KEPT])
+    unsure = head.close.clarity < _CLEAR or (strip == "auto" and head.surrounded < _SURE)
+    return Brain(brain, [_STRIPPED, *[_UNCLEAR] * unsure])

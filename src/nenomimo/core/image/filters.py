@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
+from nenomimo.core.image.grid import Grid
 from nenomimo.core.kernels.jit import Array
 
 
@@ -39,6 +41,27 @@ def blur_within(array: Array, mask: Array, spacing: Sequence[float], width: floa
     return total if mask.all() else total / np.maximum(blur(mask, spacing, width), 1e-6)
 
 
+def resized(values: Array, shape: tuple[int, ...]) -> Array:
+    """A 3D array on more or fewer cells that cover the same box."""
+    if values.shape == shape:
+        return values
+    return along(values, [*map(resizing, values.shape, shape)])
+
+
+@lru_cache(256)
+def resizing(old: int, new: int) -> Array:
+    """The matrix (new, old) that resizes one axis."""
+    centres = (np.arange(new) + 0.5) * old / new - 0.5
+    return tents(centres, np.arange(old), max(0.8 * old / new, 1))
+
+
+def tents(targets: Array, sources: Array, width: float) -> Array:
+    """The matrix (targets, sources) that averages within a width, or interpolates at one step."""
+    apart = np.abs(np.clip(targets, sources[0], sources[-1])[:, np.newaxis] - sources)
+    weights = np.maximum(1 - apart / width, 0)
+    return (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)
+
+
 @dataclass(frozen=True)
 class CoarseGrid:
     """A grid of larger voxels that covers a 3D array exactly."""
@@ -57,6 +80,12 @@ class CoarseGrid:
     def centres(self, axis: int) -> Array:
         """Where the large voxels lie, as indices of the small ones."""
         return (np.arange(self.shape[axis]) + 0.5) * self.fine[axis] / self.shape[axis] - 0.5
+
+    def placed(self, grid: Grid) -> Grid:
+        """Where the large voxels lie, if the small ones lie on a grid."""
+        matrix = np.diag([*np.divide(self.fine, self.shape), 1])
+        matrix[:3, 3] = [self.centres(axis)[0] for axis in range(3)]
+        return Grid(self.shape, grid.affine @ matrix, grid.calibrated, grid.oriented)
 
     def fine_box(self, box: tuple[slice, ...]) -> tuple[slice, ...]:
         """The small voxels under a box of large ones."""

@@ -79,6 +79,18 @@ class Grid:
         return self.towards(np.eye(3)).order[0] if self.oriented else None
 
     @property
+    def normal(self) -> Array | None:
+        """The unit vector across a 3D grid that is one slice. None for any other."""
+        if self.shape.count(1) != 1:
+            return None
+        across = np.cross(*np.delete(self.steps, self.shape.index(1), axis=1).T)
+        return across / np.linalg.norm(across)
+
+    def places(self, indices: Array) -> Array:
+        """Where some indices (..., axes) lie, in mm (..., 3)."""
+        return indices @ self.steps.T + self.affine[:3, 3]
+
+    @property
     def lacks(self) -> str:
         """What the source did not give, for formats that must hold a made-up affine instead."""
         if not self.calibrated:

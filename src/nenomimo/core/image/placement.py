@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nenomimo.core.errors import InputError, size_text
+from nenomimo.core.image.alignment import align
 from nenomimo.core.image.boxes import holds, whole_box
 from nenomimo.core.image.inputs import checked, describe, describe_both, loaded
 from nenomimo.core.image.labels import marked_in
@@ -14,6 +15,7 @@ from nenomimo.core.kernels.jit import Array
 from nenomimo.core.limits import check_size
 from nenomimo.core.notes import Kind, Note
 
+_UNCOVERED = 0.1  # of a body: less may be missing from a contrast without a word
 _SAMPLE = 200_000  # voxels that say how much of a mask lies outside the scan
 
 
@@ -35,11 +37,26 @@ def matched(other: Image, lead: Image, role: str, lead_role: str = "image") -> A
     raise _mismatch(other, lead, role, lead_role)
 
 
-def on_grid(other: Image, lead: Image, role: str) -> Array:
-    """The voxels of a contrast, which must be on the scan's grid, in any axis order."""
-    if (data := matched(other, lead, role)) is None:
-        raise _mismatch(other, lead, role, "image")
-    return loaded(data)
+def aligned(other: Image, lead: Image) -> Placed:
+    """A contrast on the scan's grid. One on another is aligned, and is NaN beyond its own view."""
+    if (data := matched(other, lead, "contrast")) is not None:
+        return Placed(loaded(data), [])
+    assert isinstance(other, Volume)
+    assert isinstance(lead, Volume)
+    if not (other.grid.calibrated and lead.grid.calibrated):
+        raise _mismatch(other, lead, "contrast", "image")
+    found = align(other, to=lead)
+    data = sampled(
+        loaded(other.data), found.moved(other.grid), lead.grid, nearest=False, fill=np.nan
+    )
+    sparse = tuple(slice(None, None, 1 + n // 64) for n in data.shape)
+    few, notes = np.nan_to_num(np.asarray(lead.data[sparse], float)), [found.note]
+    if (missed := np.isnan(data[sparse])[few >= few.mean()].mean()) > _UNCOVERED:
+        sentence = (
+            f"It does not cover {missed:.0%} of {describe(lead, 'image')}, which is left out."
+        )
+        notes.append(Note(Kind.UNCOVERED, sentence))
+    return Placed(data, notes)
 
 
 def placed(other: Image, lead: Image, role: str, lead_role: str = "image") -> Placed:

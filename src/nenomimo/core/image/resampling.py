@@ -88,17 +88,20 @@ def _reach(source: Grid, target: Grid) -> Box:
     return overlap(thickened, whole_box(target.shape))
 
 
-def sampled(data: Array, source: Grid, target: Grid, *, nearest: bool) -> Array:
-    """The values at the centres of another grid's voxels, and 0 outside."""
+def sampled(data: Array, source: Grid, target: Grid, *, nearest: bool, fill: float = 0) -> Array:
+    """The values at the centres of another grid's voxels, and `fill` outside."""
     kind = data.dtype.newbyteorder("=")
     if kind == np.float16 or not (nearest or kind == np.float64):
         kind = np.dtype(np.float32)
     shape, reach = target.shape, _reach(source, target)
     source, target = source.in_3d(), target.in_3d()
-    data, out = data.reshape(source.shape).astype(kind, copy=False), np.zeros(target.shape, kind)
+    data, out = (
+        data.reshape(source.shape).astype(kind, copy=False),
+        np.full(target.shape, fill, kind),
+    )
     mapping = source.mapping_from(target)[:3].round(9)
 
-    def fill(planes: slice) -> None:
+    def sample(planes: slice) -> None:
         box = (slice(reach[0].start + planes.start, reach[0].start + planes.stop), *reach[1:])
         matrix, offset = mapping[:, :3], mapping @ (*corner(box), 1)
         part = ndimage.affine_transform(
@@ -107,9 +110,9 @@ def sampled(data: Array, source: Grid, target: Grid, *, nearest: bool) -> Array:
         indices = np.ix_(*map(np.arange, sides(box)))
         for row, start, length in zip(matrix, offset, source.shape, strict=True):
             at = sum(step * index for step, index in zip(row, indices, strict=True) if step) + start
-            np.copyto(part, 0, "unsafe", (at < -0.5) | (at >= length - 0.5))
+            np.copyto(part, fill, "unsafe", (at < -0.5) | (at >= length - 0.5))
         out[box] = part
 
     if min(sides(reach)):
-        parallel_map(fill, chunk_slices(sides(reach)[0], _PLANES))
+        parallel_map(sample, chunk_slices(sides(reach)[0], _PLANES))
     return out.reshape(shape)

@@ -13,8 +13,8 @@ from nenomimo.core.image.inputs import describe, grid_of, voxels
 from nenomimo.core.image.labels import marked_in
 from nenomimo.core.image.morphology import fill_holes
 from nenomimo.core.image.orientation import Orientation
-from nenomimo.core.image.padding import padding_value
-from nenomimo.core.image.placement import on_grid, placed
+from nenomimo.core.image.padding import padding_value, ripple_level
+from nenomimo.core.image.placement import aligned, placed
 from nenomimo.core.image.volume import Image
 from nenomimo.core.image.window import Window
 from nenomimo.core.kernels.jit import Array
@@ -26,7 +26,7 @@ _FIELD_OF_VIEW = 240.0  # mm, of a usual scan of the head
 
 @dataclass(frozen=True)
 class Scan:
-    """Co-registered contrasts and their mask, cropped to the mask."""
+    """Contrasts on one grid and their mask, cropped to the mask."""
 
     channels: list[Array]
     mask: Array
@@ -82,20 +82,25 @@ def prepare(
         raise InputError("No image was given.")
     lead = images[0]
     name = describe(lead, "image")
-    channels = [voxels(lead), *(on_grid(other, lead, "contrast") for other in images[1:])]
-    grid, notes = grid_of(lead, spacing), list[Note]()
+    first, others = voxels(lead), [aligned(other, lead) for other in images[1:]]
+    channels = [first, *(other.data for other in others)]
+    grid, notes = grid_of(lead, spacing), [note for other in others for note in other.notes]
 
     each_voxel = 5 + sum(channel.itemsize for channel in channels)
     check_memory(channels[0].size * each_voxel, f"Preparing {name}", "crop or downsample it")
     usable = _finite(channels)
     if usable is not None and not usable.any():
         raise InputError(f"There are no finite values in {name}.")
-    padding = None if mask is not None or keep_padding else padding_value(channels[0])
+    padding, padded = None, False
     if mask is not None:
-        given, notes = placed(mask, lead, "mask")
-        inside = marked_in(given)
+        given, more = placed(mask, lead, "mask")
+        inside, notes = marked_in(given), notes + more
+    elif not keep_padding and (ripples := ripple_level(first)) is not None:
+        inside, padded = first > ripples, True
+    elif not keep_padding and (padding := padding_value(first)) is not None:
+        inside, padded = first != padding, True
     else:
-        inside = np.ones(channels[0].shape, bool) if padding is None else channels[0] != padding
+        inside = np.ones(first.shape, bool)
     if usable is not None:
         inside &= usable
     if not inside.any():
@@ -106,7 +111,7 @@ def prepare(
     window = Window.around(inside, grid)
     cropped = [window.crop(channel) for channel in channels]
     inside = window.crop(inside) if padding is None or usable is not None else cropped[0] != padding
-    if padding is not None:  # tissue may share the padding's value
+    if padded:  # tissue may share the padding's value
         inside = fill_holes(inside)
         if usable is not None:
             inside &= window.view(usable)

@@ -1,12 +1,11 @@
 """A part of a 3D scan, stretched onto the few cells that the network sees, and the way back."""
 
 from dataclasses import dataclass, replace
-from functools import lru_cache
 
 import numpy as np
 
 from nenomimo.core.image.boxes import Box, corner, overlap, sides, within
-from nenomimo.core.image.filters import along
+from nenomimo.core.image.filters import along, resized, resizing, tents
 from nenomimo.core.kernels.jit import Array
 from nenomimo.core.work import chunk_slices
 
@@ -88,7 +87,7 @@ class Crop:
         """From the values at `sparse` to the cells, by averaging or interpolating."""
         places = (np.arange(s.start, s.stop, s.step) for s in self.sparse)
         widths = np.maximum(0.8 * self.steps, 1)
-        return along(values, [*map(_tents, map(self.centres, range(3)), places, widths)])
+        return along(values, [*map(tents, map(self.centres, range(3)), places, widths)])
 
     def sample_patch(self, patch: Patch, fill: float) -> Array:
         """A patch at the cells."""
@@ -101,8 +100,8 @@ class Crop:
         matrices = []
         for axis, side in enumerate(source.box):
             at, step = self.centres(axis), source.steps[axis]
-            tents = _tents(at, source.centres(axis), max(0.8 * self.steps[axis], step))
-            matrices.append(tents * ((side.start - 0.5 <= at) & (at <= side.stop - 0.5))[:, None])
+            weights = tents(at, source.centres(axis), max(0.8 * self.steps[axis], step))
+            matrices.append(weights * ((side.start - 0.5 <= at) & (at <= side.stop - 0.5))[:, None])
         return along(values, matrices)
 
     def spread_bytes(self, values: Array) -> Patch:
@@ -116,23 +115,3 @@ class Crop:
     def spread(self, values: Array) -> Patch:
         """From the cells to the voxels."""
         return Patch(self.box, resized(values, sides(self.box)))
-
-
-def resized(values: Array, shape: tuple[int, ...]) -> Array:
-    """A 3D array on more or fewer cells that cover the same box."""
-    if values.shape == shape:
-        return values
-    return along(values, [*map(resizing, values.shape, shape)])
-
-
-@lru_cache(256)
-def resizing(old: int, new: int) -> Array:
-    """The matrix (new, old) that resizes one axis."""
-    centres = (np.arange(new) + 0.5) * old / new - 0.5
-    return _tents(centres, np.arange(old), max(0.8 * old / new, 1))
-
-
-def _tents(targets: Array, sources: Array, width: float) -> Array:
-    apart = np.abs(np.clip(targets, sources[0], sources[-1])[:, np.newaxis] - sources)
-    weights = np.maximum(1 - apart / width, 0)
-    return (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)

@@ -8,8 +8,9 @@ import numpy as np
 from scipy import ndimage
 
 from nenomimo.core.image.boxes import Box, corner, on_slice, sides
+from nenomimo.core.image.filters import resized
 from nenomimo.core.kernels.jit import Array, kernel
-from nenomimo.core.outline.crop import Crop, resized
+from nenomimo.core.outline.crop import Crop
 
 _REACH = 13  # a mark fades by e over this share of a crop's side
 _DEEP = 5  # the same, for the distance into a lasso that counts as certain

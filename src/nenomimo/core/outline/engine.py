@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from nenomimo.core.image.boxes import Box, holds, sides, union
+from nenomimo.core.image.boxes import Box, bounding_box, holds, sides, union
 from nenomimo.core.kernels.jit import Array
 from nenomimo.core.outline.contrasts import Contrasts
 from nenomimo.core.outline.corrections import Stroke, corrected, redrawn
@@ -20,6 +20,7 @@ _KEPT = 6  # regions
 # The Dice with a box's own region, below which a first click has chosen another object. It is lower
 # for a click outside that region, which is more likely a correction.
 _ANOTHER, _QUITE_ANOTHER = 0.95, 0.8
+_SPAN = 0.85  # the least share of that region's bounding box that another object must span
 
 
 class Engine:
@@ -101,10 +102,16 @@ class Engine:
         first, second = (each.mask.on(both, False) for each in (alone, chosen))
         sizes = np.count_nonzero(first) + np.count_nonzero(second)
         limit = _ANOTHER if alone.holds(points).all() else _QUITE_ANOTHER
+        if _span(second) < _SPAN * _span(first):  # the box says how large it is
+            return alone
         return chosen if 2 * np.count_nonzero(first & second) < limit * sizes else alone
 
     def _drawn(self, cues: Cues, drawn: Box, _: Region | None = None) -> Region:
         return Region.of(from_lassos(self._contrasts, cues, drawn))
+
+
+def _span(mask: Array) -> float:
+    return float(np.prod(sides(bounding_box(mask)))) if mask.any() else 0.0
 
 
 def _key(values: Array, more: object) -> Hashable:

@@ -5,16 +5,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from nenomimo.core.image.boxes import Box, bounding_box, corner, holds, sides, whole_box
-from nenomimo.core.image.filters import along
+from nenomimo.core.image.filters import resized
 from nenomimo.core.image.morphology import parts
+from nenomimo.core.image.unet import guided_odds, network_for
 from nenomimo.core.kernels.jit import Array
 from nenomimo.core.outline.contrasts import Contrasts
-from nenomimo.core.outline.crop import Crop, resized, resizing
+from nenomimo.core.outline.crop import Crop
 from nenomimo.core.outline.cues import Cues
 from nenomimo.core.outline.evidence import network_input
-from nenomimo.core.outline.network import network_for
 from nenomimo.core.work import chunk_slices, parallel_map
 
+_LEAN = 0.35  # log-odds: people take in more of a faint edge than the scenes' truths do
 _FINE_CELLS = 270_000  # at most, in a final look
 
 
@@ -71,7 +72,7 @@ def look(
     last = np.zeros(crop.cells, np.float32) if last is None else last
     flat = crop.cells[0] == 1
     maps, mixture = network_input(contrasts.on(crop), cues.on(crop), last)
-    weights, quality = network_for(flat)(maps)
+    weights, quality = network_for("outline/prior.npz", flat)(maps)
     if not fine:
         return Estimate(crop, _guided(weights, maps, crop.cells, slice(None)), quality)
     crop = crop.refined(_FINE_CELLS)
@@ -86,9 +87,4 @@ def look(
 
 
 def _guided(weights: Array, guides: Array, cells: tuple[int, ...], planes: slice) -> Array:
-    """The probability on some planes of a grid, from a bias and a weight for each guide."""
-    first, *others = map(resizing, weights.shape[1:], cells)
-    odds, *slopes = (along(each, [first[planes], *others]) for each in weights)
-    for slope, guide in zip(slopes, guides, strict=False):
-        odds += slope * guide
-    return 1 / (1 + np.exp(-np.maximum(odds, -30)))
+    return 1 / (1 + np.exp(-np.maximum(guided_odds(weights, guides, cells, planes) + _LEAN, -30)))

@@ -93,7 +93,7 @@ def from_click(contrasts: Contrasts, cues: Cues) -> Estimate:
 
     merit, best = max(parallel_map(attempt, crops.values()), key=lambda pair: pair[0])
     if merit == -np.inf:
-        return dot(contrasts, cues.inside, 1.5)
+        return dot(contrasts, cues.inside, max(1.5, spacing[1:].min()))
     for fine in (False, True):
         best = _followed(contrasts, cues, best, marked, fine)
     return best.main_parts(cues.inside, np.inf)

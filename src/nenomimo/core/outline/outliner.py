@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from nenomimo.core.anatomy.stripping import STRIPPED_NOTE, brain_of
+from nenomimo.core.anatomy.stripping import Brain, brain_of
 from nenomimo.core.errors import InputError
 from nenomimo.core.image.boxes import (
     Box,
@@ -55,7 +55,7 @@ class Outliner:
     Parameters
     ----------
     image : ndarray, Volume, or a list of them
-        A 2D or 3D scan. A list is contrasts on one grid, of which the first leads.
+        A 2D or 3D scan. A list is contrasts of one patient, which are aligned to the first.
     mask : ndarray or Volume, optional
         Only its non-zero voxels are used. A volume on another grid is placed by its header. By
         default, what is not finite and the padding around the scan are left out.
@@ -76,21 +76,26 @@ class Outliner:
         self._lead: Any = image[0] if isinstance(image, list | tuple) and image else image
         self._scan = _slices_first(prepare(image, mask, spacing))
         self._strip, self._masked = strip, mask is not None
-        if strip != "auto" and self._brain is not None:
-            self._scan = _slices_first(self._scan.restricted(self._brain))
-            self._brain = self._scan.mask
+        if strip != "auto" and self._brain.mask is not None:
+            self._scan = _slices_first(self._scan.restricted(self._brain.mask))
+            self._brain = self._brain._replace(mask=None)
         self._contrasts = Contrasts.of(self._scan)
         self._engine = Engine(self._contrasts)
 
     @cached_property
-    def _brain(self) -> Array | None:
+    def _brain(self) -> Brain:
         return brain_of(self._scan, self._strip, masked=self._masked)
+
+    @property
+    def _searched(self) -> Array:
+        return self._scan.mask if self._brain.mask is None else self._brain.mask
 
     @cached_property
     def _candidates(self) -> list[Box]:
         scan, image = self._scan, self._contrasts.scaled(whole_box(self._scan.mask.shape))
-        brain = scan.mask if self._brain is None else self._brain
-        return find_candidates(image, brain, scan.head_spacing, scan.window.grid.left_right)
+        return find_candidates(
+            image, self._searched, scan.head_spacing, scan.window.grid.left_right
+        )
 
     def outline(
         self,
@@ -154,13 +159,11 @@ class Outliner:
             if not 0 <= (candidate or 0) < len(self._candidates):
                 raise InputError(f"candidate must be from 0 to {len(self._candidates) - 1}.")
             origin = self._candidates[candidate or 0]
-        allowed = self._brain if finding and self._brain is not None else scan.mask
+        allowed = self._searched if finding else scan.mask
         mask = self._engine.region(origin, drawn, strokes, settled=finding).mask
         patch = self._finished(mask, allowed, drawn, strokes, grow)
 
-        notes += (
-            [STRIPPED_NOTE] if (finding or self._strip == "on") and self._brain is not None else []
-        )
+        notes += self._brain.notes if finding or self._strip == "on" else []
         if not patch.values.any():
             notes.insert(0, _NOTHING if finding and not grow else _EMPTY)
         count, window = len(self._candidates) if finding else 0, scan.window.inner(patch.box)
@@ -237,7 +240,7 @@ def extract_roi(
     Parameters
     ----------
     image : ndarray, Volume, or a list of them
-        A 2D or 3D scan. A list is contrasts on one grid, of which the first leads.
+        A 2D or 3D scan. A list is contrasts of one patient, which are aligned to the first.
     box : sequence of slice, optional
         Around the region. One that is a single slice thick is followed in depth.
     inside : array-like (n, axes), optional

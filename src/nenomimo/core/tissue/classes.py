@@ -123,14 +123,26 @@ class Classes(ABC):
         return self._in_ml(self.fit.fraction_voxels)
 
     @property
+    def hemisphere_volumes(self) -> dict[str, Array] | None:
+        """Each class's mL on the "left" and the "right", where those are known."""
+        return None
+
+    @property
+    def names(self) -> dict[int, str]:
+        """The tissue of each label, where the classes are CSF, grey and white matter."""
+        return self.fit.names
+
+    @property
     def table(self) -> dict[str, Any]:
         """Columns with a row for each class."""
         sizes = {"voxels": self.voxels, "volume_ml": self.volumes}
         if self.volumes is None:
             sizes["fraction_voxels"] = self.fit.fraction_voxels
         sizes["fraction_ml"] = self.fraction_volumes
+        sizes |= {f"{side}_ml": ml for side, ml in (self.hemisphere_volumes or {}).items()}
+        names = {"name": [*self.names.values()]} if self.names else {}
         known = {name: column for name, column in sizes.items() if column is not None}
-        return {"label": self.fit.numbers} | known | self.parameters
+        return {"label": self.fit.numbers} | names | known | self.parameters
 
     @property
     def near_ties(self) -> list[int]:
@@ -157,7 +169,7 @@ class Classes(ABC):
     @property
     def record(self) -> Record:
         """What to save with the labels, so that they can be made again."""
-        return Record(self.settings)
+        return Record(self.settings, self.names)
 
     @property
     def notes(self) -> list[Note]:

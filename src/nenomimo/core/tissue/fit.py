@@ -29,6 +29,7 @@ class Fit:
     fraction_voxels: Array | None = None  # (K,): the sum of each map of fractions
     gains: list[BiasField] = field(default_factory=list)  # for each contrast, if they were fitted
     noise: float | None = None  # in the image's units
+    names: dict[int, str] = field(default_factory=dict)  # by label, if the classes are tissues
 
 
 class ModelSelection(NamedTuple):

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from nenomimo.core.anatomy.atlas_fit import AtlasFit
 from nenomimo.core.errors import InputError
 from nenomimo.core.image.scan import Scan
 from nenomimo.core.kernels.jit import Array
@@ -20,6 +21,7 @@ class Segmentation(Classes):
 
     _scan: Scan = field(repr=False)
     _histograms: list[Histogram] = field(repr=False)  # of each contrast, as it was given
+    _atlas: AtlasFit | None = field(repr=False)
 
     @cached_property
     def labels(self) -> Array:
@@ -30,6 +32,15 @@ class Segmentation(Classes):
     def voxels(self) -> Array:
         """The number of voxels in each class."""
         return np.array([np.count_nonzero(self.fit.labels == int(n)) for n in self.fit.numbers])
+
+    @cached_property
+    def hemisphere_volumes(self) -> dict[str, Array] | None:
+        """Each class's mL on the "left" and the "right", if the atlas fits and the header says."""
+        if self._atlas is None or not self._atlas.rightwards or self.voxel_ml is None:
+            return None
+        on_right = self.fit.labels * (self._atlas.across() * self._atlas.rightwards > 0)
+        right = np.array([np.count_nonzero(on_right == int(n)) for n in self.fit.numbers])
+        return {"left": (self.voxels - right) * self.voxel_ml, "right": right * self.voxel_ml}
 
     def probabilities(self) -> Array:
         """The probability of each class.

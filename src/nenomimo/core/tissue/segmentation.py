@@ -5,7 +5,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from nenomimo.core.anatomy.stripping import STRIPPED_NOTE, brain_of
+from nenomimo.core.anatomy.atlas_fit import AtlasFit, fit_atlas
+from nenomimo.core.anatomy.stripping import Brain, brain_of
 from nenomimo.core.errors import InputError
 from nenomimo.core.image.scan import Scan, constant_error, prepare
 from nenomimo.core.image.volume import Image
@@ -50,7 +51,7 @@ def segment_steps(
     Parameters
     ----------
     image : ndarray, Volume, or a list of them
-        A 2D or 3D scan. A list is contrasts on one grid, of which the first leads.
+        A 2D or 3D scan. A list is contrasts of one patient, which are aligned to the first.
     settings : Settings
         The model and its settings.
     mask : ndarray or Volume, optional
@@ -77,12 +78,13 @@ def segment_steps(
         extra = "no seeds" if seeds is not None else f"one contrast, not {len(scan.channels)}"
         raise InputError(f"{settings.model} takes {extra}: use the adaptive model.")
     _check_memory(scan, settings, settings.k[0])
-    if (brain := brain_of(scan, settings.strip, masked=mask is not None)) is not None:
-        scan = scan.restricted(brain)
+    brain = brain_of(scan, settings.strip, masked=mask is not None)
+    if brain.mask is not None:
+        scan = scan.restricted(brain.mask)
     images = [Quantised.of(channel, scan.mask) for channel in scan.channels]
     if images[0].histogram.distinct < settings.k[0] and mask is None:
         # In a drawing with a few flat colours, the background is one of the classes.
-        scan, brain = prepare(image, mask, spacing, keep_padding=True), None
+        scan, brain = prepare(image, mask, spacing, keep_padding=True), Brain(None, [])
         images = [Quantised.of(channel, scan.mask) for channel in scan.channels]
     for quantised, name in zip(images, scan.names, strict=True):
         if quantised.histogram.distinct == 1:
@@ -101,19 +103,29 @@ def segment_steps(
     histograms = [quantised.histogram for quantised in images]
     ks = possible_ks(*limits, histograms, scan.name)
 
-    choice = yield from _choice(scan, images, seeded, ks, settings)
-    fit = yield from choice.fit(best_k(choice.scores))
-    notes = [*scan.notes, *(seeded.notes if seeded else ()), *[STRIPPED_NOTE] * (brain is not None)]
-    return Segmentation(settings, fit, scan.grid, notes, choice, scan, histograms)
+    atlas = None
+    if settings.definition.adaptive or settings.corrects_bias:
+        yield Progress("Fitting the atlas")
+        atlas = fit_atlas(scan)
+    choice = yield from _choice(scan, images, seeded, ks, settings, atlas)
+    usual = settings.definition.adaptive and settings.k == Settings.k and 3 in ks
+    fit = yield from choice.fit(3 if usual and atlas and atlas.healthy else best_k(choice.scores))
+    notes = [*scan.notes, *(seeded.notes if seeded else ()), *brain.notes]
+    return Segmentation(settings, fit, scan.grid, notes, choice, scan, histograms, atlas)
 
 
 def _choice(
-    scan: Scan, images: list[Quantised], seeded: Seeds | None, ks: range, settings: Settings
+    scan: Scan,
+    images: list[Quantised],
+    seeded: Seeds | None,
+    ks: range,
+    settings: Settings,
+    atlas: AtlasFit | None,
 ) -> Steps[ModelSelection]:
     adaptive = None
     if settings.definition.adaptive or settings.corrects_bias:
         yield Progress("Removing noise")
-        adaptive = Adaptive(images, scan.spacing, seeded, settings)
+        adaptive = Adaptive(images, scan.spacing, seeded, settings, atlas)
         yield Progress("Fitting the bias field")
         if settings.definition.adaptive:
             return adaptive.choice(ks)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from nenomimo.core.anatomy.stripping import STRIPPED_NOTE, brain_of
+from nenomimo.core.anatomy.stripping import brain_of
 from nenomimo.core.errors import InputError
 from nenomimo.core.image.boxes import on_slice, whole_box
 from nenomimo.core.image.grid import Grid
@@ -47,7 +47,7 @@ def segment_slices(
     Parameters
     ----------
     image : ndarray, Volume, or a list of them
-        A 2D or 3D scan. A list is contrasts on one grid, of which the first leads.
+        A 2D or 3D scan. A list is contrasts of one patient, which are aligned to the first.
     axis : {0, 1, 2}
         The axis along which the slices are counted.
     mask : ndarray or Volume, optional
@@ -117,7 +117,7 @@ def _slices(
     if len(scan.window.shape) != 3 or axis not in (0, 1, 2):
         raise InputError("Fitting slice by slice needs a 3D image, and an axis of 0, 1 or 2.")
     brain = brain_of(scan, settings.strip, masked=mask is not None)
-    inside = scan.window.paste(scan.mask if brain is None else brain)
+    inside = scan.window.paste(scan.mask if brain.mask is None else brain.mask)
     within = replace(settings, strip="off")
 
     def fit(index: int) -> Steps[Segmentation] | None:
@@ -128,7 +128,7 @@ def _slices(
         return segment_steps(images, within, mask=inside[at])
 
     labels = np.zeros(inside.shape, np.uint8)
-    notes = [*scan.notes, *[STRIPPED_NOTE] * (brain is not None)]
+    notes = [*scan.notes, *brain.notes]
     stack = Stack(labels, {}, notes, Record(settings, each=axis), scan.grid)
     return (yield from _fill(stack, np.moveaxis(labels, axis, 0), "slice", fit))
 

@@ -1,5 +1,6 @@
 """The part of a layer that a run works on, and the way back from its results to layers."""
 
+import weakref
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,8 +8,10 @@ import numpy as np
 from napari.layers import Layer
 
 from nenomimo.core.errors import InputError
+from nenomimo.core.image.alignment import align
 from nenomimo.core.image.boxes import sides
 from nenomimo.core.image.grid import Grid
+from nenomimo.core.image.resampling import sampled
 from nenomimo.core.image.volume import Volume
 from nenomimo.core.kernels.jit import Array
 from nenomimo.core.limits import check_size
@@ -58,6 +61,30 @@ class Part:
 
 
 @dataclass(frozen=True)
+class AlignedSlice(Part):
+    """One slice of a scan, as another contrast shows it. A slice alone is too little to align."""
+
+    lead: Part
+    source: "Source"
+
+    def volume(self) -> Volume:
+        """On the slice's grid."""
+        whole = super().volume()
+        key = id(self.data), id(self.lead.data), str([self.index, self.lead.index])
+        if key not in _moved:  # a preview asks again for every slice
+            _moved[key] = align(whole, to=self.lead.volume()).moved(whole.grid)
+            for data in (self.data, self.lead.data):
+                weakref.finalize(data, _moved.pop, key, None)
+        grid = self.source.grid
+        return Volume(
+            sampled(whole.data, _moved[key], grid, nearest=False, fill=np.nan), grid, whole.name
+        )
+
+
+_moved: dict[tuple[int, int, str], Grid] = {}
+
+
+@dataclass(frozen=True)
 class Source:
     """A snapshot of a layer's geometry, which outlives the layer's renaming or deletion."""
 
@@ -103,6 +130,24 @@ class Source:
             if own.grid.oriented and own.grid.orientation_from(layer_grid(lead)) is None:
                 return own.part(layer, layer, dims, all_frames=all_frames)
         return self.part(layer, lead, dims, all_frames=all_frames)
+
+    def contrast(self, layer: Layer, lead: Layer, dims: Any, *, all_frames: bool = False) -> Part:
+        """`part` for another scan of the patient. On another grid it is aligned when it loads."""
+        own, whole = Source.of(layer, dims), Source.of(lead, dims)
+        if same_grid(layer, lead) or not (own.grid.calibrated and whole.grid.calibrated):
+            return self.part(layer, lead, dims, all_frames=all_frames)
+        part = own.part(layer, layer, dims, all_frames=all_frames)
+        if self.region == whole.region:
+            return part
+        return AlignedSlice(
+            part.name,
+            part.data,
+            part.index,
+            part.rgb,
+            part.grid,
+            whole.part(lead, lead, dims),
+            self,
+        )
 
     def layer_data(self, array: Array) -> Array:
         """A result of the core as data for a layer, with zeros outside the region."""

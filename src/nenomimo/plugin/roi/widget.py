@@ -84,7 +84,7 @@ class RoiWidget(Dock):
 
     def _add_inputs(self) -> None:
         self.image = self.layer_box("image", "The scan to outline on. Find needs FLAIR.", Image)
-        self.contrasts = self.layer_list("contrasts", "Other scans on the same grid.", Image)
+        self.contrasts = self.layer_list("contrasts", "Other scans of this patient.", Image)
         self.mask = self.layer_box(
             "mask", "Stay in its non-zero voxels.", Labels | Image, "automatic"
         )
@@ -279,7 +279,12 @@ class RoiWidget(Dock):
         source = Source.of(image, self.viewer.dims)
         layers = self.contrasts.after(image)
         mask = None if self.mask.value is None else self._labels(source, self.mask.value)
-        session = Session(source, [self._part(source, x) for x in layers], mask, self.strip.value)
+        session = Session(
+            source,
+            [source.contrast(x, image, self.viewer.dims) for x in layers],
+            mask,
+            self.strip.value,
+        )
         if canvas.layer is not None and not overlaps(canvas.layer, image):
             self._let_go()
             canvas.close()

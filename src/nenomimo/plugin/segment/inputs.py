@@ -60,7 +60,7 @@ class Inputs:
     def __init__(self, dock: Dock) -> None:
         self._viewer = dock.viewer
         self.image = dock.layer_box("image", "The scan to segment.", Image)
-        self.contrasts = dock.layer_list("contrasts", "Other scans on the same grid.", Image)
+        self.contrasts = dock.layer_list("contrasts", "Other scans of this patient.", Image)
         tooltip = "Only its non-zero voxels are used. Without one, padding is left out."
         self.mask = dock.layer_box("mask", tooltip, Labels | Image, "automatic")
         tooltip = "Scribbles, a label for each class. The classes take their numbers and names."
@@ -81,7 +81,7 @@ class Inputs:
 
         frames = extent == EACH_FRAME
         images = [
-            source.part(x, image, dims, all_frames=frames) for x in self.contrasts.after(image)
+            source.contrast(x, image, dims, all_frames=frames) for x in self.contrasts.after(image)
         ]
         mask, seeds = (
             None if x.value is None else source.labels(x.value, image, dims, all_frames=frames)

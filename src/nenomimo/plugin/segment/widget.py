@@ -44,7 +44,7 @@ class Shown:
     @property
     def untouched(self) -> bool:
         """Whether the layer holds nothing of the user's."""
-        return not self.edited and names_of(self.layer) == self.job.names
+        return not self.edited and names_of(self.layer) == self.result.names | self.job.names
 
 
 class SegmentWidget(Dock):
@@ -183,7 +183,7 @@ class SegmentWidget(Dock):
         result, data = made
         metadata = metadata_of(result.record)
         table = result.table if isinstance(result, Segmentation) else {"label": [*job.names]}
-        features = features_of(table, job.names)
+        features = features_of(table, result.record.names | job.names)
         if before and before.layer in self.viewer.layers and before.untouched:
             layer = before.layer
             layer.data, layer.features = data, features

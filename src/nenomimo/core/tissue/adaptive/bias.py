@@ -51,10 +51,14 @@ def _polynomials(n: int) -> Array:
 class Basis:
     """Polynomials that are orthonormal over a sample of voxels, and have no constant term."""
 
-    def __init__(self, places: Array, shape: tuple[int, ...]) -> None:
-        """`places` is (3, n)."""
+    def __init__(self, places: Array, shape: tuple[int, ...], *, dome: bool) -> None:
+        """`places` is (3, n). Without a `dome`, no field makes the middle brighter than the rim.
+
+        Anatomy changes from the rim inwards too, and only an atlas can tell that from gain.
+        """
+        degree = _DEGREE if min(shape) > 1 else 1  # one slice is too little to show more
         orders = product(*(range(min(_DEGREE + 1, -(-n // 4))) for n in shape))
-        self._orders = np.array(sorted((o for o in orders if sum(o) <= _DEGREE), key=sum))
+        self._orders = np.array(sorted((o for o in orders if sum(o) <= degree), key=sum))
         self.degrees = self._orders.sum(axis=1)[1:]
         raw = np.ones((len(self._orders), places.shape[1]), np.float32)
         for n, at, order in zip(shape, places, self._orders.T, strict=True):
@@ -65,7 +69,16 @@ class Basis:
         means = self.sums(raw) / sizes
         gram = means * (sizes / sizes.sum()) @ means.T + 1e-6 * np.eye(len(raw))
         self._mixing = np.linalg.inv(np.linalg.cholesky(gram))[1:]
+        if not dome and np.any(self.degrees == 2):
+            linear = np.einsum("tr,rn->tn", self._mixing[self.degrees == 1].astype(np.float32), raw)
+            bowl = self._mixing @ np.einsum("rn,n", raw, np.square(linear).sum(axis=0))
+            bowl = bowl * (self.degrees == 2) / (np.linalg.norm(bowl[self.degrees == 2]) + 1e-9)
+            self._mixing -= np.outer(bowl, bowl @ self._mixing)
         self._raw, self.at_cells = raw, self._mixing @ means
+
+    def at(self, voxels: Array) -> Array:
+        """Each polynomial (terms, n) at some of the sample."""
+        return self._mixing.astype(np.float32) @ self._raw[:, voxels]
 
     def sums(self, values: Array) -> Array:
         """The sum over each cell of each row of values (rows, n)."""

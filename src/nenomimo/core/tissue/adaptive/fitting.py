@@ -1,14 +1,17 @@
 """Fit tissues and bias fields together, on a sample of the voxels."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import scipy  # its parts load on first use
 from scipy.spatial.distance import cdist
 from scipy.special import entr
 
+from nenomimo.core.anatomy.atlas_fit import Expected
 from nenomimo.core.kernels.jit import Array
 from nenomimo.core.settings import Settings
+from nenomimo.core.tissue.adaptive.anchoring import anchored_field, are_tissues, tissue_means
 from nenomimo.core.tissue.adaptive.bias import Basis, ResidualField
 from nenomimo.core.tissue.adaptive.partial_volume import (
     Anchors,
@@ -46,6 +49,7 @@ class Sample:
     points: Array  # (C, n)
     zeros: Array  # (C,)
     basis: Basis
+    expected: Expected | None = None  # by the atlas, if that fits
 
     def corrected(self, fields: Array) -> Array:
         """The points without some bias fields (C, terms)."""
@@ -57,6 +61,9 @@ def fit_fields(sample: Sample, k: int, settings: Settings) -> Array:
     fields, tissues = np.zeros((len(sample.points), sample.basis.degrees.size)), None
     if fields.size == 0 or not settings.corrects_bias:
         return fields
+    if sample.expected is not None:
+        pairs = zip(sample.points, sample.zeros, strict=True)
+        return np.array([anchored_field(sample.basis, *pair, sample.expected) for pair in pairs])
     for _ in range(_FIELD_STEPS):
         points = sample.corrected(fields)
         centres, counts, cell = pooled(points)
@@ -95,20 +102,56 @@ def fit_tissues(points: Array, k: int, seed_means: Array | None, settings: Setti
         means = np.pad(seed_means, ((0, k - len(seed_means)), (0, 0)))
         anchors = Anchors(means, np.arange(k) < len(seed_means))
 
-    def run(fitted: EmFit, limit: int) -> EmFit:
-        while not fitted.converged and (left := limit - len(fitted.likelihoods)) > 0:
-            fitted.tissues, likelihoods = iterate_em(
-                fitted.tissues, centres, counts, min(left, _BLOCK), anchors
-            )
-            fitted.likelihoods += likelihoods
-            # The likelihood has long plateaus, so this is stricter than for the spatial models.
-            gains = np.abs(np.diff(likelihoods))
-            fitted.converged = bool(gains.size and gains.mean() < settings.tolerance / 20)
-        return fitted
-
     starts = [_start(centres, counts, k, power, seed_means, settings) for power in _START_POWERS]
-    plain, rare = (run(EmFit(start), settings.max_iterations) for start in starts)
+    plain, rare = (_fitted(start, centres, counts, anchors, settings) for start in starts)
     return rare if rare.likelihoods[-1] > plain.likelihoods[-1] + _LEAST_GAIN else plain
+
+
+def fit_brain(points: Array, expected: Expected, healthy: bool, settings: Settings) -> EmFit | None:
+    """CSF, grey and white matter, from where the atlas puts them. None if they do not come apart.
+
+    With faint contrast a histogram cannot say where grey ends. In a healthy brain the atlas then
+    does; in any other, a tumour may need one of the classes.
+    """
+    if (means := tissue_means(points, expected)) is None:
+        return None
+    centres, counts, cell = pooled(points)
+    start = PartialVolumeMixture.starting(centres, counts, means, settings.partial_volume)
+
+    def fits() -> Iterator[EmFit]:
+        if healthy:
+            yield _fitted(start, centres, counts, Anchors(means, np.array([1, 0, 0])), settings)
+            yield _fitted(start, centres, counts, Anchors(means, np.full(3, 20), shares), settings)
+        else:
+            free = fit_tissues(points, 3, None, settings)
+            _, order = scipy.optimize.linear_sum_assignment(cdist(means, free.tissues.means))
+            yield replace(free, tissues=free.tissues.in_order(order))
+
+    shares = expected.tissues.mean(axis=1)
+    for fitted in fits():
+        resp = fitted.tissues.sides @ fitted.tissues.e_step(features(centres))[0]
+        if are_tissues(resp[:, cell], expected):
+            return fitted
+    return None
+
+
+def _fitted(
+    start: PartialVolumeMixture,
+    centres: Array,
+    counts: Array,
+    anchors: Anchors | None,
+    settings: Settings,
+) -> EmFit:
+    fitted = EmFit(start)
+    while not fitted.converged and (left := settings.max_iterations - len(fitted.likelihoods)) > 0:
+        fitted.tissues, likelihoods = iterate_em(
+            fitted.tissues, centres, counts, min(left, _BLOCK), anchors
+        )
+        fitted.likelihoods += likelihoods
+        # The likelihood has long plateaus, so this is stricter than for the spatial models.
+        gains = np.abs(np.diff(likelihoods))
+        fitted.converged = bool(gains.size and gains.mean() < settings.tolerance / 20)
+    return fitted
 
 
 def silhouettes(lead: Array, ks: range, settings: Settings) -> dict[int, float]:

@@ -12,10 +12,18 @@ from nenomimo.core.tissue.adaptive.denoising import OUTSIDE
 from nenomimo.core.tissue.adaptive.partial_volume import PartialVolumeMixture
 
 
+class Prior(NamedTuple):
+    """Where one class is likelier than another."""
+
+    odds: Array  # a flat grid of log-odds
+    signs: Array  # (K,): 1 for the class that they favour, -1 for the other, and 0 for the rest
+
+
 class _Rule(NamedTuple):
     coefficients: Array  # (S, F)
     votes: Array  # (K, S): what each state gives to each class
     numbers: Array  # (K,): the classes' labels
+    leanings: Array  # (S,): how much of the prior's log-odds each state gets
     low: float  # intensities count as no lower and no higher than these
     high: float
 
@@ -28,18 +36,21 @@ def classify(
     numbers: Array,
     *,
     confine: bool,
+    prior: Prior | None = None,
     maps: bool = False,
 ) -> tuple[Array, Array, Array]:
     """Each voxel's label, the number of voxels in each state, and if asked each class's votes."""
     low, high = tissues.ends if confine and len(values) == 1 else (-100.0, 100.0)
     single = partial(np.array, dtype=np.float32, order="C")
-    rule = _Rule(single(tissues.coefficients), single(votes), single(numbers), low, high)
+    odds, signs = prior or (np.zeros(0, np.float32), np.zeros(len(numbers)))
+    leanings = single(tissues.fractions @ signs / 2)
+    rule = _Rule(single(tissues.coefficients), single(votes), single(numbers), leanings, low, high)
     labels, out = rows.zeros(np.uint8), rows.zeros(np.float32, len(votes) * maps)
     states, terms = tissues.coefficients.shape
 
     def run(part: Array) -> Array:
         features, resp, sizes = (aligned_zeros((n, LANES)) for n in (terms, states, states))
-        _classify(part, values, rule, features, resp, sizes, labels, out)
+        _classify(part, values, odds, rule, features, resp, sizes, labels, out)
         return sizes.sum(axis=1, dtype=np.float64)
 
     sizes = np.sum(rows.sweep(run), axis=0)
@@ -50,6 +61,7 @@ def classify(
 def _classify(
     rows: Array,
     values: Array,
+    odds: Array,
     rule: _Rule,
     features: Array,
     resp: Array,
@@ -69,8 +81,9 @@ def _classify(
                     store(features, (f, 0), load(features, (1 + a, 0)) * load(features, (1 + b, 0)))
                     f += 1
             top, total = full(-1e30), full(0)
+            lean = load(odds, at) if odds.size else full(0)
             for s in range(states):
-                logit = full(rule.coefficients[s, 0])
+                logit = lean * rule.leanings[s] + rule.coefficients[s, 0]
                 for term in range(1, f):
                     logit += load(features, (term, 0)) * rule.coefficients[s, term]
                 store(resp, (s, 0), logit)

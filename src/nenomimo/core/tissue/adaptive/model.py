@@ -5,13 +5,20 @@ from functools import partial
 
 import numpy as np
 
+from nenomimo.core.anatomy.atlas_fit import TISSUES, AtlasFit
 from nenomimo.core.kernels.jit import Array
 from nenomimo.core.kernels.neighbours import Rows, look_up
 from nenomimo.core.settings import Settings
 from nenomimo.core.tissue.adaptive.bias import Basis, BiasField, zero_of
 from nenomimo.core.tissue.adaptive.denoising import OUTSIDE, denoised, noise_levels
-from nenomimo.core.tissue.adaptive.fitting import Sample, fit_fields, fit_tissues, silhouettes
-from nenomimo.core.tissue.adaptive.labelling import classify
+from nenomimo.core.tissue.adaptive.fitting import (
+    Sample,
+    fit_brain,
+    fit_fields,
+    fit_tissues,
+    silhouettes,
+)
+from nenomimo.core.tissue.adaptive.labelling import Prior, classify
 from nenomimo.core.tissue.adaptive.partial_volume import PartialVolumeMixture
 from nenomimo.core.tissue.fit import Fit, ModelSelection
 from nenomimo.core.tissue.histogram import Histogram, Quantised
@@ -21,6 +28,7 @@ from nenomimo.core.work import Progress, Steps, chunk_slices, parallel_map
 
 _SAMPLE = 80_000  # voxels on which parameters are fitted
 _GOLDEN = (5**0.5 - 1) / 2  # its multiples spread evenly, and fall in step with no row or plane
+_FAINT = (1.5, 4.0)  # widths between grey and white, at which the atlas has all its say, and none
 FIELD_CLASSES = 3  # at most: many narrow classes hide a field, or take a tumour for one
 
 
@@ -33,9 +41,10 @@ class Adaptive:
         spacing: tuple[float, ...],
         seeds: Seeds | None,
         settings: Settings,
+        atlas: AtlasFit | None,
     ) -> None:
         self._histograms = [image.histogram for image in images]
-        self._seeds, self._settings = seeds, settings
+        self._seeds, self._settings, self._atlas = seeds, settings, atlas
         self._rows = rows = Rows.of(images[0].levels > 0, margin=2)
         values = rows.zeros(np.float32, len(images))
         for image, grid in zip(images, values, strict=True):
@@ -49,7 +58,11 @@ class Adaptive:
             values = denoised(values, rows, spacing, settings.smoothing * self._noise)
         self._values, points = values, values[:, inside].astype(np.float64)
         zeros = np.array([zero_of(row) for row in points])
-        self._sample = Sample(points, zeros, Basis(rows.places(inside), rows.shape))
+        places = rows.places(inside)
+        expected = atlas.expected(places) if atlas else None
+        self._sample = Sample(
+            points, zeros, Basis(places, rows.shape, dome=atlas is not None), expected
+        )
         self._fields: dict[int, Array] = {}
 
     def gains(self, k: int) -> list[BiasField]:
@@ -63,7 +76,7 @@ class Adaptive:
         return ModelSelection(scores, self._fit)
 
     def _fields_for(self, k: int) -> Array:
-        k = min(k, FIELD_CLASSES)
+        k = min(k, FIELD_CLASSES) if self._sample.expected is None else FIELD_CLASSES
         if k not in self._fields:
             self._fields[k] = fit_fields(self._sample, k, self._settings)
         return self._fields[k]
@@ -75,15 +88,22 @@ class Adaptive:
         values = self._corrected(gains)
         yield Progress("Fitting")
         seed_means = seeds.means(rows.view(values)) if seeds else None
-        fitted = fit_tissues(points, k, seed_means, settings)
+        expected, atlas, brain = self._sample.expected, self._atlas, None
+        if atlas and expected and k == len(TISSUES) and not seeds:
+            brain = fit_brain(points, expected, atlas.healthy, settings)
+        fitted = brain or fit_tissues(points, k, seed_means, settings)
         darkest_first = np.argsort(fitted.tissues.means[:, 0], kind="stable")
         numbers = np.argsort(darkest_first) + 1
         if seeds:
             numbers = seeds.numbers_for(darkest_first)
+        names = dict(sorted(zip(numbers.tolist(), TISSUES, strict=True))) if brain else {}
         tissues, numbers = fitted.tissues.in_order(np.argsort(numbers)), np.sort(numbers)
 
         yield Progress("Labelling")
-        run = partial(classify, tissues, values, rows, numbers=numbers, confine=settings.confine)
+        prior = self._prior(tissues, names)
+        run = partial(
+            classify, tissues, values, rows, numbers=numbers, confine=settings.confine, prior=prior
+        )
         labels, sizes, _ = run(tissues.sides)
         if seeds:
             labels[seeds.index] = seeds.labels
@@ -106,7 +126,18 @@ class Adaptive:
             fraction_voxels=sizes @ tissues.fractions,
             gains=gains if settings.corrects_bias else [],
             noise=float(self._noise[0] * lead.deviation),
+            names=names,
         )
+
+    def _prior(self, tissues: PartialVolumeMixture, names: dict[int, str]) -> Prior | None:
+        """The atlas has a say on grey and white as far as the image cannot tell them apart."""
+        if not (names and self._atlas):
+            return None
+        signs = np.array([(0, -1, 1)[TISSUES.index(name)] for name in names.values()])
+        gap, spread = signs @ tissues.means, tissues.covariances[signs != 0].mean(axis=0)
+        say = np.interp(np.sqrt(gap @ np.linalg.solve(spread, gap)), _FAINT, (1, 0))
+        odds = np.float32(say) * self._atlas.whiteness() if say else None
+        return None if odds is None else Prior(self._rows.flatten(odds), signs)
 
     def _corrected(self, gains: list[BiasField]) -> Array:
         if not any(gain.coefficients.any() for gain in gains):

@@ -21,10 +21,11 @@ _SHARED = 0.1  # each class's covariance is drawn to the pooled one, as by this 
 
 
 class Anchors(NamedTuple):
-    """Where scribbles say that classes lie."""
+    """Where scribbles, or the atlas, say that classes lie."""
 
     means: Array  # (K, C)
-    given: Array  # (K,): 1 for a class with scribbles, else 0
+    given: Array  # (K,): how much each mean counts, with 1 for as much as the rest of its class
+    shares: Array | None = None  # (K,): of the voxels, if those are known too
 
 
 @dataclass(frozen=True)
@@ -107,7 +108,7 @@ class PartialVolumeMixture:
         trust = np.linalg.det(self.states[1]) ** (-1 / c)
         normal = fractions.T * (trust * sizes) @ fractions
         hold, held = 1e-9 * np.diag(normal).max() * np.ones(k), self.means
-        if anchors is not None:  # scribbles count for as much as the rest of their class
+        if anchors is not None:
             hold = hold + anchors.given * np.diag(normal)
             held = np.where(anchors.given[:, np.newaxis], anchors.means, held)
         means = np.linalg.solve(
@@ -127,6 +128,9 @@ class PartialVolumeMixture:
         apart = np.sqrt(np.sort(((means[:, np.newaxis] - means) ** 2).sum(axis=2))[:, 1])
         covariances += np.multiply.outer(np.maximum(_FLOOR * apart, 0.01) ** 2, np.eye(c))
         weights = np.bincount(self.groups, sizes) / total + 1e-6
+        if anchors is not None and anchors.shares is not None:
+            wanted = anchors.shares[1:] / anchors.shares[1:].sum() * (sizes @ fractions)[1:].sum()
+            weights[1:k] *= (wanted / (sizes @ fractions)[1:]) ** 2
         return replace(self, means=means, covariances=covariances, weights=weights / weights.sum())
 
     def in_order(self, order: Array) -> "PartialVolumeMixture":

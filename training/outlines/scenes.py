@@ -69,7 +69,7 @@ class Scene:
 def draw_scene(rng: np.random.Generator) -> Scene:
     """One scene, of a kind chosen at random."""
     draw = Draw(rng)
-    kinds = {_organ: 0.16, _packed_organ: 0.18, _chambers: 0.19, _band: 0.11, _tumour: 0.36}
+    kinds = {_organ: 0.16, packed_organ: 0.18, chambers: 0.19, _band: 0.11, _tumour: 0.36}
     while True:
         scene, kind = Scene(), [*kinds][rng.choice(len(kinds), p=[*kinds.values()])]
         kind(scene, draw)
@@ -179,7 +179,7 @@ def _organ(scene: Scene, draw: Draw) -> None:
     scene.aim(_fill(scene, draw, shape), 1)
 
 
-def _packed_organ(scene: Scene, draw: Draw) -> None:
+def packed_organ(scene: Scene, draw: Draw) -> None:
     """Moulded by the body's wall and by its neighbours, into a wedge or a crescent."""
     space = Space(draw, draw.even(0.01, 0.07))
     _body(scene, draw, space)
@@ -209,7 +209,7 @@ def _largest(shape: Array) -> Array:
     return np.where(part.repeat(2, 0).repeat(2, 1).repeat(2, 2), shape, np.maximum(shape, 0.1))
 
 
-def _chambers(scene: Scene, draw: Draw) -> None:
+def chambers(scene: Scene, draw: Draw) -> None:
     """A walled cavity, often with a second wrapped around one side. Any part may be the target."""
     space = Space(draw, draw.even(0.005, 0.035))
     _body(scene, draw, space)

@@ -6,9 +6,10 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from nenomimo.core.image.filters import blur
-from nenomimo.core.kernels.jit import Array, kernel
-from training.scenes import AIR, FAT, FLUID, GROUND, OWN, Scene, Target
-from training.shapes import SIDE, Draw
+from nenomimo.core.kernels.jit import Array
+from training.outlines.scenes import AIR, FAT, FLUID, GROUND, OWN, Scene, Target
+from training.sampling import sample_scene
+from training.shapes import Draw
 
 
 class Case(NamedTuple):
@@ -60,7 +61,8 @@ def image_scene(scene: Scene, target: Target, draw: Draw, view: float, flat: boo
     shifts = draw.rng.normal(0, draw.even(0, 0.7, 3) * (thickness > 2 * step), (shape[0], 2))
     out = np.zeros((count + 2, *shape), np.float32)
     layers = min(4, max(2, round(thickness / step)))
-    _sample(scene.labels, values, matrix, shifts, draw.rng.uniform(-0.5, 0.5, (layers, 2)), out)
+    jitter = draw.rng.uniform(-0.5, 0.5, (layers, 2))
+    sample_scene(scene.labels, values, matrix, shifts, jitter, True, out)
 
     spacing = (thickness / step, 1.0, 1.0)
     # People draw a small spot with all of its blurred rim.
@@ -122,30 +124,3 @@ def _acquired(
     signal = blur(signal, (spacing[0] ** 2, 1, 1), draw.even(0.3, 0.95, 1.5))
     noisy = signal + draw.even(0.002, 0.08, 3) * draw.rng.standard_normal(shape, np.float32)
     return np.abs(noisy) ** np.float32(draw.scale(0.75, 1.3 if diffuse else 1.8))
-
-
-@kernel
-def _sample(
-    labels: Array, values: Array, matrix: Array, shifts: Array, jitter: Array, out: Array
-) -> None:
-    """Average `values` by label over a few points in each voxel. Scenes are mirrored at edges."""
-    layers, channels = jitter.shape[0], out.shape[0]
-    for z in range(out.shape[1]):
-        for layer in range(layers):
-            depth = z + (layer + 0.5) / layers - 0.5
-            for y in range(out.shape[2]):
-                row, first = y + shifts[z, 0] + jitter[layer, 0], shifts[z, 1] + jitter[layer, 1]
-                for x in range(out.shape[3]):
-                    index, mirrored = 0, False
-                    for a in range(3):
-                        at = matrix[a, 0] * depth + matrix[a, 1] * row + matrix[a, 2] * (x + first)
-                        cell = int(at + matrix[a, 3] + 2 * SIDE) - 2 * SIDE
-                        if not 0 <= cell < SIDE:
-                            cell, mirrored = cell % (2 * SIDE), True
-                            cell = min(cell, 2 * SIDE - 1 - cell)
-                        index = index * SIDE + cell
-                    label = labels.flat[index]
-                    for c in range(
-                        channels - mirrored
-                    ):  # the last is the target, which has no twin
-                        out[c, z, y, x] += values[label, c] / layers

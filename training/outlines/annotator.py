@@ -11,11 +11,9 @@ from nenomimo.core.kernels.jit import Array
 from nenomimo.core.outline.crop import MARGIN, Crop, Patch
 from nenomimo.core.outline.cues import Cues, Lasso
 from nenomimo.core.outline.evidence import network_input
-from training.imaging import image_scene
-from training.scenes import Scene, draw_scene
-from training.shapes import Draw
-
-_STOCK, _USES = 120, 45  # scenes that are kept, and cases that each is imaged for on average
+from training.outlines.imaging import image_scene
+from training.outlines.scenes import Scene
+from training.shapes import Draw, Stock
 
 
 class Example(NamedTuple):
@@ -27,24 +25,10 @@ class Example(NamedTuple):
     real: bool  # there is a region to find
 
 
-class Scenes:
-    """A stock of scenes that is slowly renewed, as drawing one costs as much as many looks."""
-
-    def __init__(self, rng: np.random.Generator) -> None:
-        self._rng, self._stock = rng, list[Scene]()
-
-    def any(self) -> Scene:
-        """One of them, or a new one."""
-        if self._rng.random() < max(1 / _USES, 0.5 - len(self._stock) / 80):
-            self._stock = [*self._stock[-_STOCK:], draw_scene(self._rng)]
-            return self._stock[-1]
-        return self._stock[self._rng.integers(len(self._stock))] if self._stock else self.any()
-
-
 class Episode:
     """The work on one region."""
 
-    def __init__(self, scenes: Scenes, draw: Draw, flat: bool) -> None:
+    def __init__(self, scenes: Stock[Scene], draw: Draw, flat: bool) -> None:
         self._draw, self._real = draw, True
         shares = (0.62, 0.38, 0) if flat else (0.42, 0.34, 0.24)
         kind = draw.rng.choice(("box", "click", "lasso"), p=shares)

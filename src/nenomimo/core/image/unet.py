@@ -1,4 +1,4 @@
-"""Run the spatial prior: a small U-Net, trained on synthetic scenes. Arrays are (z, y, x, maps)."""
+"""Run a small U-Net that was trained on synthetic scenes. Arrays are (z, y, x, maps)."""
 
 from functools import cache
 from importlib.resources import files
@@ -6,6 +6,7 @@ from importlib.resources import files
 import numpy as np
 from scipy.special import expit
 
+from nenomimo.core.image.filters import along, resizing
 from nenomimo.core.kernels.jit import Array, voxel_kernel
 from nenomimo.core.kernels.lanes import LANES, aligned_zeros, load, store
 from nenomimo.core.work import chunk_slices, parallel_map
@@ -30,7 +31,7 @@ class Network:
         }
 
     def __call__(self, maps: Array) -> tuple[Array, float]:
-        """From maps (inputs, *cells) to a bias and the guides' weights, and the Dice to expect."""
+        """From maps (inputs, *cells) to a bias and the guides' weights, and a verdict."""
         x, skips = np.moveaxis(maps, 0, -1), []
         for level in range(self._levels):
             x = self._residuals(f"down.{level}.", self._halved(f"down.{level}.0", x))
@@ -43,8 +44,8 @@ class Network:
                 x = x.repeat(skips[level].shape[axis] // x.shape[axis], axis)
             x = self._residuals(f"up.{level}.", x + skips[level])
         hidden = np.maximum(self._linear("judge.0", np.append(summary, x.mean(axis=(0, 1, 2)))), 0)
-        quality = float(expit(self._linear("judge.2", hidden)[0]))
-        return np.moveaxis(self._linear("head", x), -1, 0), quality
+        verdict = float(expit(self._linear("judge.2", hidden)[0]))
+        return np.moveaxis(self._linear("head", x), -1, 0), verdict
 
     def _linear(self, name: str, x: Array) -> Array:
         weights, bias = self._layers[name]
@@ -63,12 +64,23 @@ class Network:
 
 
 @cache
-def network_for(flat: bool) -> Network:
-    """The shipped network for slices, or for volumes."""
+def network_for(name: str, flat: bool) -> Network:
+    """The network for slices, or for volumes, in one of the core's files."""
     prefix = "slice." if flat else "volume."
-    with files(__package__).joinpath("prior.npz").open("rb") as file, np.load(file) as arrays:
-        own = (name for name in arrays if name.startswith(prefix))
-        return Network({name.removeprefix(prefix): arrays[name] for name in own})
+    with files("nenomimo.core").joinpath(name).open("rb") as file, np.load(file) as arrays:
+        own = (key for key in arrays if key.startswith(prefix))
+        return Network({key.removeprefix(prefix): arrays[key] for key in own})
+
+
+def guided_odds(
+    weights: Array, guides: Array, cells: tuple[int, ...], planes: slice = slice(None)
+) -> Array:
+    """The log-odds on some planes of a grid, from a bias and a weight for each guide."""
+    first, *others = map(resizing, weights.shape[1:], cells)
+    odds, *slopes = (along(each, [first[planes], *others]) for each in weights)
+    for slope, guide in zip(slopes, guides, strict=False):
+        odds += slope * guide
+    return odds
 
 
 def _packed(weights: Array) -> Array:

@@ -5,10 +5,9 @@ import pytest
 from scipy import ndimage
 from scipy.special import expit
 
-from nenomimo.core.outline.evidence import INPUTS
-from nenomimo.core.outline.network import network_for
+from nenomimo.core.image.unet import network_for
 
-WEIGHTS = files("nenomimo.core.outline") / "prior.npz"
+WEIGHTS = {"outline/prior.npz": (32, 64), "anatomy/brain.npz": (64, 128)}
 
 
 def plain(arrays, x):
@@ -48,15 +47,19 @@ def plain(arrays, x):
     return np.moveaxis(layer("head", x), -1, 0), expit(layer("judge.2", hidden)[0])
 
 
-@pytest.mark.parametrize(("name", "cells"), [("volume.", (32, 32, 32)), ("slice.", (1, 64, 64))])
-def test_the_kernels_against_a_plain_version(name, cells):
-    maps = np.random.default_rng(0).normal(size=(INPUTS, *cells)).astype(np.float32)
-    with np.load(WEIGHTS, allow_pickle=False) as saved:
+@pytest.mark.parametrize("flat", [False, True])
+@pytest.mark.parametrize("file", WEIGHTS)
+def test_the_kernels_against_a_plain_version(file, flat):
+    side, name = WEIGHTS[file][flat], "slice." if flat else "volume."
+    with np.load(files("nenomimo.core") / file, allow_pickle=False) as saved:
         arrays = {key.removeprefix(name): saved[key] for key in saved if key.startswith(name)}
-    expected, found = plain(arrays, np.moveaxis(maps, 0, -1)), network_for(cells[0] == 1)(maps)
+    shape = arrays["down.0.0.w"].shape[3], 1 if flat else side, side, side
+    maps = np.random.default_rng(0).normal(size=shape).astype(np.float32)
+    expected, found = plain(arrays, np.moveaxis(maps, 0, -1)), network_for(file, flat)(maps)
     np.testing.assert_allclose(found[0], expected[0], rtol=1e-3, atol=1e-3)
     assert found[1] == pytest.approx(expected[1], abs=1e-4)
 
 
-def test_the_weights_are_small():
-    assert len(WEIGHTS.read_bytes()) < 5e6
+@pytest.mark.parametrize("file", WEIGHTS)
+def test_the_weights_are_small(file):
+    assert len((files("nenomimo.core") / file).read_bytes()) < 5e6
