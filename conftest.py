@@ -29,6 +29,14 @@ _SETTINGS = tempfile.TemporaryDirectory()  # keep the user's own napari preferen
 os.environ["NAPARI_CONFIG"] = str(Path(_SETTINGS.name, "settings.yaml"))
 
 
+@pytest.fixture(autouse=True)
+def own_state(tmp_path_factory: pytest.TempPathFactory, monkeypatch: pytest.MonkeyPatch) -> Path:
+    """Keep recovery files out of the user's own folder, and one test's from the next."""
+    folder = tmp_path_factory.mktemp("state")
+    monkeypatch.setattr("nenomimo.annotate.state.user_state_path", lambda *_, **__: folder)
+    return folder
+
+
 def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter) -> None:
     if OBSTACLE:
         terminalreporter.line(f"The viewer tests were left out: {OBSTACLE}.", yellow=True)

@@ -121,3 +121,13 @@ def brain(contrast="t1", step=(2.0, 2.0, 2.0), seed=0, tumour=False, bias=0.0):
         image = nenomimo.resample(nenomimo.Volume(image, grid), like=like).data
         made = nenomimo.Volume(image * (labels > 0), like, contrast)
     return made, labels
+
+
+def save_patients(folder, seed=0):
+    """A, B and C, each with a FLAIR and a T1 after contrast, all on one grid."""
+    for number, name in enumerate("ABC", seed):
+        (folder / name).mkdir(parents=True)
+        for contrast in ("flair", "t1ce"):
+            made = head(contrast=contrast, tumour=True, seed=number)
+            nenomimo.write(folder / name / f"{contrast}.nii", made.volume, labels=False)
+    return folder

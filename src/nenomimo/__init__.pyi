@@ -5,6 +5,7 @@ from .core.image.alignment import Alignment as Alignment
 from .core.image.alignment import align as align
 from .core.image.grid import Grid as Grid
 from .core.image.resampling import resample as resample
+from .core.image.scheme import Scheme as Scheme
 from .core.image.volume import Volume as Volume
 from .core.measure.comparison import Comparison as Comparison
 from .core.measure.comparison import compare as compare
@@ -23,5 +24,7 @@ from .core.tissue.stacks import segment_frames as segment_frames
 from .core.tissue.stacks import segment_slices as segment_slices
 from .io.files import read as read
 from .io.files import write as write
+from .io.schemes import load_scheme as load_scheme
+from .io.schemes import save_scheme as save_scheme
 from .io.text import load_settings as load_settings
 from .io.text import save_settings as save_settings

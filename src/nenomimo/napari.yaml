@@ -15,6 +15,15 @@ contributions:
     - id: napari-nenomimo.align
       title: Align
       python_name: nenomimo.plugin.align.widget:AlignWidget
+    - id: napari-nenomimo.worklist
+      title: Worklist
+      python_name: nenomimo.plugin.worklist.widget:WorklistWidget
+    - id: napari-nenomimo.planes
+      title: Planes
+      python_name: nenomimo.plugin.planes.widget:PlanesWidget
+    - id: napari-nenomimo.annotate
+      title: Annotate a folder
+      python_name: nenomimo.plugin.annotate:open_desk
     - id: napari-nenomimo.open_scan
       title: Open scan...
       python_name: nenomimo.plugin.reader:open_scan
@@ -48,6 +57,10 @@ contributions:
       display_name: Compare
     - command: napari-nenomimo.align
       display_name: Align
+    - command: napari-nenomimo.worklist
+      display_name: Worklist
+    - command: napari-nenomimo.planes
+      display_name: Planes
   readers:
     - command: napari-nenomimo.read
       filename_patterns: ["*.nii", "*.nii.gz", "*.nrrd", "*.nhdr", "*.hdr", "*.img", "*.mgz", "*.mgh", "*.mnc", "*.dcm", "*.ima"]
@@ -78,6 +91,7 @@ contributions:
     napari/layers/segment:
       - command: napari-nenomimo.segment
     napari/layers/annotate:
+      - command: napari-nenomimo.annotate
       - command: napari-nenomimo.extract_roi
     napari/layers/measure:
       - command: napari-nenomimo.compare

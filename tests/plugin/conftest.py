@@ -1,5 +1,6 @@
 import napari
 import pytest
+from helpers import save_patients
 from qtpy.QtWidgets import QFileDialog
 
 import nenomimo
@@ -58,3 +59,24 @@ def choose(monkeypatch):
         return path
 
     return answer
+
+
+@pytest.fixture
+def patients(tmp_path):
+    return save_patients(tmp_path / "scans")
+
+
+@pytest.fixture
+def answer(qtbot):
+    """Press a button of the question that a dock's window is asking, and return its text."""
+
+    def press(widget, name):
+        qtbot.waitUntil(lambda: bool(widget.guard.questions))
+        box = widget.guard.questions[0]
+        text = box.text()
+        next(
+            x for x in box.buttons() if name in x.text() or box.standardButton(x).name == name
+        ).click()
+        return text
+
+    return press

@@ -2,7 +2,7 @@
 
 import numpy as np
 from qtpy.QtCore import QEvent, QPointF, Qt
-from qtpy.QtGui import QMouseEvent
+from qtpy.QtGui import QKeySequence, QMouseEvent
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QApplication
 
@@ -34,3 +34,28 @@ def drag(viewer, layer, *voxels, button=LEFT):
         _send(viewer, layer, QEvent.Type.MouseMove, voxel, NONE, button)
         QTest.qWait(30)
     _send(viewer, layer, QEvent.Type.MouseButtonRelease, voxels[-1], button, NONE)
+
+
+def drag_in_plane(viewer, plane, layer, *voxels, button=LEFT):
+    """The same, in one of the side planes."""
+    viewer.dims.set_point(plane.across, layer.data_to_world(voxels[0])[plane.across])
+    kinds = QEvent.Type
+    steps = [(kinds.MouseButtonPress, voxels[0], button, button)]
+    steps += [(kinds.MouseMove, voxel, NONE, button) for voxel in voxels[1:]]
+    for kind, voxel, changed, held in [
+        *steps,
+        (kinds.MouseButtonRelease, voxels[-1], button, NONE),
+    ]:
+        at = plane.pixel_at(np.array(layer.data_to_world(voxel)))
+        QApplication.sendEvent(
+            plane, QMouseEvent(kind, at, at, changed, held, Qt.KeyboardModifier.NoModifier)
+        )
+
+
+def key(viewer, text):
+    """Press a key such as "Shift+F" on whatever has the focus."""
+    combination = QKeySequence(text)[0]
+    window = viewer.window._qt_window
+    QTest.keyClick(
+        window.focusWidget() or window, combination.key(), combination.keyboardModifiers()
+    )

@@ -81,7 +81,7 @@ def write_reports(
     `before` is what `check_reports` returned. The paths that were written are returned.
     """
     outcomes = dict(
-        zip(outcomes, _with_cohort_doubts([*outcomes.values()], recipe.roi), strict=True)
+        zip(outcomes, with_cohort_doubts([*outcomes.values()], recipe.roi), strict=True)
     )
     rows = [
         {
@@ -129,7 +129,7 @@ def _sizes(receipt: Receipt) -> dict[int, int]:
     return {int(name[7:]): size for name, size in receipt.row.items() if name.startswith("voxels_")}
 
 
-def _with_cohort_doubts(receipts: list[Receipt], roi: bool) -> list[Receipt]:
+def with_cohort_doubts(receipts: list[Receipt], roi: bool) -> list[Receipt]:
     """A scan is doubtful too if its K, or a class's share of it, is unlike the others'."""
     sizes = [_sizes(receipt) for receipt in receipts]
     labels, scans = (

@@ -35,6 +35,13 @@ def parser() -> argparse.ArgumentParser:
         "-o", "--output", type=Path, metavar="FOLDER", help="write files here; open no window"
     )
 
+    annotate = command("annotate", "Open napari on a folder of patients, as a list of work.")
+    annotate.add_argument("folder", type=Path, metavar="FOLDER", help="scans, or batch's results")
+    text = "where labels go; by default the last choice, or FOLDER-labels beside it"
+    annotate.add_argument("-o", "--output", type=Path, metavar="FOLDER", help=text)
+    text = "BraTS, tissues, or a file of ITK-SNAP's, Slicer's or BIDS's"
+    annotate.add_argument("--scheme", metavar="NAME", help=text)
+
     segment = command("segment", "Divide a scan into tissue classes.")
     _add_files(segment)
     segment.add_argument("--seeds", type=Path, metavar="FILE", help="scribbles, a label a class")

@@ -1,13 +1,11 @@
 """`nenomimo demo`."""
 
-import os
-import sys
 import tempfile
 from argparse import Namespace
 from pathlib import Path
 
 from nenomimo.cli.segment import print_result
-from nenomimo.cli.terminal import with_progress
+from nenomimo.cli.terminal import window_obstacle, with_progress
 from nenomimo.core.errors import InputError
 from nenomimo.core.measure.comparison import compare
 from nenomimo.core.phantoms import phantom
@@ -21,24 +19,13 @@ from nenomimo.io.files import write
 def run(arguments: Namespace) -> None:
     """Show the phantom in napari if a window can open, and in files otherwise."""
     if arguments.output is None:
-        obstacle = _obstacle()
+        obstacle = window_obstacle()
         if obstacle is None:
             from nenomimo.plugin.demo import show
 
             return show()
         print(f"{obstacle}, so the demo writes files instead.")
     return _write_files(arguments.output or Path(tempfile.mkdtemp(prefix="nenomimo-demo-")))
-
-
-def _obstacle() -> str | None:
-    """Why no window can open, if so."""
-    if sys.platform == "linux" and not any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY"))):
-        return "There is no display"
-    try:
-        import qtpy.QtWidgets  # noqa: F401
-    except ImportError:
-        return "Qt is missing (install this package with its [qt] extra)"
-    return None
 
 
 def _write_files(folder: Path) -> None:

@@ -1,5 +1,7 @@
 """What the commands share: progress and tables."""
 
+import os
+import sys
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from rich import progress
@@ -38,3 +40,14 @@ def print_table(columns: dict[str, Any]) -> None:
     for row in zip(*columns.values(), strict=True):
         table.add_row(*(f"{cell:.5g}" if isinstance(cell, float) else str(cell) for cell in row))
     Console(markup=False, highlight=False, emoji=False, width=200).print(table)
+
+
+def window_obstacle() -> str | None:
+    """Why no window can open, if so."""
+    if sys.platform == "linux" and not any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY"))):
+        return "There is no display"
+    try:
+        import qtpy.QtWidgets  # noqa: F401
+    except ImportError:
+        return "Qt is missing (install this package with its [qt] extra)"
+    return None

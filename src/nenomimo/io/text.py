@@ -15,13 +15,16 @@ from nenomimo.io.formats import format_of
 _LARGEST = 1 << 20  # bytes in a settings file
 
 
-def write_table(path: PathLike, columns: Mapping[str, Sequence[Any]]) -> None:
-    """Write columns of equal length as CSV."""
+def write_table(
+    path: PathLike, columns: Mapping[str, Sequence[Any]], *, tabs: bool = False
+) -> None:
+    """Write columns of equal length as CSV, or with tabs as BIDS wants them."""
     text = io.StringIO()
     rows = [columns.keys(), *zip(*columns.values(), strict=True)]
-    csv.writer(text).writerows([_cell(value) for value in row] for row in rows)
+    writer = csv.writer(text, delimiter="\t", lineterminator="\n") if tabs else csv.writer(text)
+    writer.writerows([_cell(value) for value in row] for row in rows)
     # Excel needs the mark to read accents, and other readers are better off without it.
-    encoding = "ascii" if text.getvalue().isascii() else "utf-8-sig"
+    encoding = "utf-8" if tabs or text.getvalue().isascii() else "utf-8-sig"
     with replacing(expanded(path)) as draft:
         draft.write_text(text.getvalue(), encoding, "backslashreplace", newline="")
 

@@ -9,7 +9,7 @@ from napari.utils.notifications import show_error
 from nenomimo.core.errors import InputError, SeriesKey, SeveralSeries
 from nenomimo.io.files import read
 from nenomimo.io.formats import DICOM, READ_SUFFIXES, format_of
-from nenomimo.plugin.layers.geometry import PATH
+from nenomimo.plugin.layers.cases import PATH
 from nenomimo.plugin.layers.volumes import LayerData, layers_of
 
 
@@ -41,6 +41,10 @@ def _add(paths: list[str]) -> None:
 
 def _read_layers(given: str | list[str]) -> list[LayerData]:
     layers: list[LayerData] = []
+    if (viewer := napari.current_viewer()) is not None:
+        from nenomimo.plugin.desk.window import fittings_of  # Qt, which a script may not have
+
+        fittings_of(viewer)
     for path in [given] if isinstance(given, str) else given:
         try:
             layers += _layers_in(Path(path), layers)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +20,7 @@ from nenomimo.io.files import write
 from nenomimo.plugin.layers.geometry import check_same_grid, full_data, path_of, view_for_saving
 from nenomimo.plugin.layers.labels import names_of, record_of
 from nenomimo.plugin.layers.legends import LABEL_FILE, LabelFile, joined, legend_of
+from nenomimo.plugin.layers.saved import mark_saved
 
 
 def write_labels(path: str, data: Any, meta: dict[str, Any]) -> list[str]:
@@ -56,14 +56,24 @@ def write_layer(path: Path, layer: Layer) -> None:
     """Write an image, or labels with their record. To a NRRD go all the layers of their file."""
     if getattr(layer, "rgb", False):
         raise InputError(f"'{layer.name}' is in colour: save it with napari's own writer.")
-    view, data = view_for_saving(layer), np.asarray(full_data(layer))
     if not isinstance(layer, Labels):
-        return write(path, _restored(data, view), like=view.grid, labels=False)
-    file, number = layer.metadata.get(LABEL_FILE) or (None, 0)
+        view = view_for_saving(layer)
+        return write(
+            path, _restored(np.asarray(full_data(layer)), view), like=view.grid, labels=False
+        )
+    file, _ = layer.metadata.get(LABEL_FILE) or (None, 0)
     if file and file.layers and path.suffix.lower() == ".nrrd":
         return _write_together(path, [layer])
+    _write_labels(path, labels_volume(layer))
+    return mark_saved(layer)
+
+
+def labels_volume(layer: Labels, data: Array | None = None) -> Volume:
+    """A layer's labels, or others in their place, as its scan's file would hold them."""
+    data = np.asarray(full_data(layer)) if data is None else data
+    number = layer.metadata.get(LABEL_FILE, (None, 0))[1]
     legend = legend_of(layer, data).moved({number: 0})
-    return _write_labels(path, data, view, legend, record_of(layer))
+    return _volume(data, view_for_saving(layer), legend, record_of(layer))
 
 
 def _write_together(path: Path, layers: list[Labels]) -> None:
@@ -85,7 +95,12 @@ def _write_together(path: Path, layers: list[Labels]) -> None:
     if any(data.shape != frames[0].shape for data in frames):
         raise InputError("The layers of that segmentation no longer have one shape.")
     legend = joined([file.legend for file in files], [len(file.layers) for file in files])
-    _write_labels(path, np.array(frames).reshape(-1, *view.shown.shape), view, legend, None)
+    _write_labels(
+        path, _volume(np.array(frames).reshape(-1, *view.shown.shape), view, legend, None)
+    )
+    for layer in [*layers, *_open(Labels)]:
+        if layer in layers or layer.metadata.get(LABEL_FILE, (None, 0))[0] in files:
+            mark_saved(layer)
 
 
 def _catch_up(file: LabelFile, layers: list[Labels]) -> None:
@@ -103,14 +118,16 @@ def _complete(layer: Labels, data: Array) -> Legend:
     return legend_of(layer, data).updated(number, names, {})
 
 
-def _write_labels(
-    path: Path, data: Array, view: Upright, legend: Legend, record: Record | None
-) -> None:
+def _volume(data: Array, view: Upright, legend: Legend, record: Record | None) -> Volume:
+    data = _restored(data, view)
+    axis = 0 if data.ndim > len(view.shown.shape) else None
+    return Volume(data, view.grid, frame_axis=axis, is_labels=True, record=record, legend=legend)
+
+
+def _write_labels(path: Path, labels: Volume) -> None:
     if path.resolve() in map(path_of, _open(Image)):
         raise InputError(f"{path.name} is an open scan: save the labels under another name.")
-    data = _restored(data, view)
-    volume = Volume(data, view.grid, frame_axis=0 if data.ndim > len(view.shown.shape) else None)
-    write(path, replace(volume, is_labels=True, legend=legend), labels=True, record=record)
+    write(path, labels, labels=True, record=labels.record)
 
 
 def _restored(data: Array, view: Upright) -> Array:

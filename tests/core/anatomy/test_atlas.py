@@ -6,9 +6,10 @@ import pytest
 from helpers import brain, dice, head
 
 import nenomimo
-from nenomimo.core.anatomy.atlas_fit import TISSUES, fit_atlas
+from nenomimo.core.anatomy.atlas_fit import fit_atlas
 from nenomimo.core.image.orientation import Orientation
 from nenomimo.core.image.scan import prepare
+from nenomimo.core.image.scheme import TISSUES
 from nenomimo.core.phantoms import bias_field
 
 

@@ -35,13 +35,16 @@ def test_interpolation_against_scipy():
     rng = np.random.default_rng(0)
     maps, points = rng.random((5, 1, 7, 2), np.float32), rng.uniform(-2, 8, (3, 500))
     values, slopes = interpolate(maps, points)
-    for c in range(2):
-        at = lambda p, c=c: ndimage.map_coordinates(
-            np.float64(maps[..., c]), p, order=1, mode="nearest"
-        )  # noqa: E731
-        np.testing.assert_allclose(values[c], at(points), atol=1e-5)
-        steps = [(at(points + 1e-6 * way[:, None]) - at(points)) / 1e-6 for way in np.eye(3)]
-        np.testing.assert_allclose(slopes[c], steps, atol=1e-4)
+
+    def at(places):
+        planes = np.moveaxis(maps, -1, 0).astype(float)
+        return np.array(
+            [ndimage.map_coordinates(x, places, order=1, mode="nearest") for x in planes]
+        )
+
+    np.testing.assert_allclose(values, at(points), atol=1e-5)
+    steps = [(at(points + 1e-6 * way[:, None]) - at(points)) / 1e-6 for way in np.eye(3)]
+    np.testing.assert_allclose(slopes, np.stack(steps, axis=1), atol=1e-4)
 
 
 @pytest.mark.parametrize(

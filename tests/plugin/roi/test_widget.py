@@ -10,7 +10,7 @@ import nenomimo
 from nenomimo.core.image.boxes import bounding_box
 from nenomimo.plugin.layers.volumes import layers_of
 from nenomimo.plugin.roi.canvas import LASSO, REGION
-from nenomimo.plugin.roi.widget import SHORTCUTS
+from nenomimo.plugin.roi.tools import SHORTCUTS
 
 CASE = head((56, 75, 62), contrast="flair", tumour=True)
 
@@ -70,10 +70,10 @@ def test_find_accept_and_undo_in_the_target(viewer, widget, press, truth, image)
     target = viewer.add_labels(
         earlier.copy(), scale=image.scale, translate=image.translate, units="mm"
     )
-    widget.target.layer.value = target
+    widget.target.layer.value, widget.target.label.value = target, 5
     assert "kept their other labels" in press("Accept")
     np.testing.assert_array_equal(target.data, np.where(earlier, 4, 5 * mask))
-    assert (widget.roi, widget.target.label.value) == (None, 6)
+    assert (widget.roi, widget.target.label.value) == (None, 5)
     assert not widget.canvas.layer.data.any()
     target.undo()
     np.testing.assert_array_equal(target.data, earlier)

@@ -21,7 +21,6 @@ from nenomimo.core.image.scan import Scan
 from nenomimo.core.kernels.jit import Array
 from nenomimo.core.work import serial_blas
 
-TISSUES = ("CSF", "grey matter", "white matter")
 _THINNEST = 24.0  # mm of a slab
 _VOLUMES = (150.0, 2700.0)  # mL of a mask that may be a brain, or a slab of one
 _CUT = 2000.0  # mm2: a mask that ends in a flat face this large is part of something larger

@@ -5,25 +5,22 @@ import numpy as np
 from nenomimo.core.errors import InputError
 from nenomimo.core.image.boxes import bounding_box, corner, holds, whole_box
 from nenomimo.core.image.morphology import parts
+from nenomimo.core.image.scheme import Scheme
 from nenomimo.core.kernels.jit import Array
 
 
-def class_at(labels: Array, point: Array) -> Array:
-    """Every voxel with the label at a point."""
+def picked(labels: Array, point: Array, scheme: Scheme | None, *, whole: bool) -> tuple[int, Array]:
+    """The label at a point, and its voxels with any that nest in it: all, or the connected part."""
     if not holds(whole_box(labels.shape), point[np.newaxis])[0]:
         raise InputError("That point is outside the image.")
-    if not labels[*point]:
+    if not (label := int(labels[*point])):
         raise InputError("There is no label at that point.")
-    return labels == labels[*point]
-
-
-def part_at(labels: Array, point: Array) -> Array:
-    """The voxels with the label at a point that are connected to it."""
-    mask = class_at(labels, point)
-    box = bounding_box(mask)
-    numbers, _ = parts(mask[box])
-    mask[box] = numbers == numbers[*(point - corner(box))]
-    return mask
+    mask = np.isin(labels, scheme.within(label) if scheme else label)
+    if not whole:
+        box = bounding_box(mask)
+        numbers, _ = parts(mask[box])
+        mask[box] = numbers == numbers[*(point - corner(box))]
+    return label, mask
 
 
 def brightest_class(labels: Array, image: Array) -> Array:

@@ -60,6 +60,11 @@ class Header:
         return (value.decode("latin-1") if isinstance(value, bytes) else str(value)).strip(" \0")
 
     @property
+    def study(self) -> str:
+        """What its study shares, and no other. It identifies the patient, so it is never shown."""
+        return f"{self.text('PatientID')}|{self.text('StudyInstanceUID') or self.path.parent}"
+
+    @property
     def is_segmentation(self) -> bool:
         """Whether the pixels are those of a DICOM SEG."""
         return self.text("SOPClassUID").startswith(_SEGMENTATIONS) or self.text("Modality") == "SEG"
@@ -89,3 +94,9 @@ def holds_scan(path: Path) -> bool:
     """Whether a DICOM file is, or was meant to be, part of a scan."""
     header = Header.of(path)
     return header is not None and not header.is_segmentation
+
+
+def study_in(path: Path) -> str | None:
+    """The study of a file that is part of a scan."""
+    header = Header.of(path) if is_dicom(path) else None
+    return header.study if header and not header.damaged and not header.is_segmentation else None

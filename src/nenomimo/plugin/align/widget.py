@@ -10,8 +10,8 @@ from nenomimo.core.errors import InputError
 from nenomimo.core.image.alignment import align
 from nenomimo.core.kernels.jit import Array
 from nenomimo.core.work import Progress, Steps
-from nenomimo.plugin.common.dock import Dock, button
-from nenomimo.plugin.common.form import column
+from nenomimo.plugin.common.dock import Dock
+from nenomimo.plugin.common.form import button, column
 from nenomimo.plugin.common.source import Source
 
 

@@ -6,14 +6,17 @@ from typing import Any
 
 import napari
 from magicgui import widgets
+from napari.layers import Image, Labels
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QFrame, QMenu, QScrollArea, QSizePolicy, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QFrame, QScrollArea, QVBoxLayout, QWidget
 
+from nenomimo.annotate.naming import Case
 from nenomimo.core.errors import InputError
-from nenomimo.plugin.common.form import row
+from nenomimo.plugin.common.form import button
+from nenomimo.plugin.common.layer_list import LayerList
 from nenomimo.plugin.common.runner import Runner
-
-PREVIEW = "nenomimo_preview"  # in the metadata of a layer that a widget draws on
+from nenomimo.plugin.desk.desk import PREVIEW
+from nenomimo.plugin.desk.window import fittings_of
 
 
 class Dock(QScrollArea):
@@ -21,10 +24,16 @@ class Dock(QScrollArea):
 
     def __init__(self, viewer: "napari.Viewer") -> None:
         super().__init__()
-        self.viewer = viewer
+        self.desk, self.guard, self.bearings, self._canvas = fittings_of(viewer)
+        self.viewer = viewer = self.desk.viewer
+        self.buttons: dict[str, widgets.PushButton] = {}
+        self._keys: dict[str, Callable[[Any], object]] = {}
+        self.lead: widgets.ComboBox | None = None  # the choice of scan, if the dock has one
         self.runner = Runner()
         self.destroyed.connect(self.runner.abandon)
         self._choices: list[widgets.Widget] = []
+        self._lists: list[LayerList] = []
+        self._following = False  # a choice is changing because the layers did
         self._parts: list[Any] = []  # magicgui widgets die with their last Python reference
         content = QWidget()
         self._column = QVBoxLayout(content)
@@ -39,6 +48,7 @@ class Dock(QScrollArea):
         self._subscriptions: list[tuple[Any, Callable[..., Any]]] = []
         for name in ("inserted", "removed", "renamed"):
             self.listen(getattr(viewer.layers.events, name), self.refresh_choices)
+        self.listen(viewer.layers.events.inserted, self._bind_on_layers)
 
     def add(self, *parts: Any, stretch: bool = False) -> None:
         """Append magicgui or Qt widgets, which may take up the spare height."""
@@ -47,6 +57,31 @@ class Dock(QScrollArea):
             self._column.insertWidget(
                 self._column.count() - 1, getattr(part, "native", part), stretch * 100
             )
+
+    def button(
+        self, name: str, tooltip: str, action: Callable[[], object], key: str | None = None
+    ) -> widgets.PushButton:
+        """One of `buttons`, which may have a key."""
+        made = self.buttons[name] = button(name, f"{tooltip} ({key})" if key else tooltip, action)
+        made.changed.connect(self.give_back_keys)
+        if key:
+            self.bind(key, made.native.click)
+        return made
+
+    def bind(self, key: str, action: Callable[[], object]) -> None:
+        """Take a key for as long as the dock is open, also from the layers, which come first."""
+        self._keys[key] = lambda _: action()
+        self.viewer.bind_key(key, self._keys[key], overwrite=True)
+        self._bind_on_layers()
+
+    def _bind_on_layers(self, _: Any = None) -> None:
+        for layer in self.viewer.layers:
+            for key, action in self._keys.items() if isinstance(layer, Labels) else ():
+                layer.bind_key(key, action, overwrite=True)
+
+    def give_back_keys(self, *_: Any) -> None:
+        """A field that kept the focus would swallow the shortcuts."""
+        self._canvas.setFocus()
 
     def listen(self, event: Any, callback: Callable[..., Any]) -> None:
         """Follow an event of the viewer for as long as the dock is open."""
@@ -62,6 +97,10 @@ class Dock(QScrollArea):
     def shut_down(self) -> None:
         """Stop all work and let go of the viewer."""
         self.runner.stop()
+        while self._keys:
+            key, _ = self._keys.popitem()
+            for owner in (self.viewer, *self.viewer.layers):
+                owner.bind_key(key, None, overwrite=True)
         while self._subscriptions:
             event, callback = self._subscriptions.pop()
             event.disconnect(callback)
@@ -71,27 +110,69 @@ class Dock(QScrollArea):
         listed = reversed(self.viewer.layers)
         return [x for x in listed if isinstance(x, kinds) and PREVIEW not in x.metadata]
 
+    @property
+    def case(self) -> Case | None:
+        """That of the dock's scan."""
+        scan = None if self.lead is None else self.lead.value
+        return self.desk.case if scan is None else self.desk.case_of(scan)
+
+    def scan_box(self, tooltip: str) -> widgets.ComboBox:
+        """The choice of scan. Choosing one shows it, and showing another case chooses its scan."""
+        box = self.lead = self.layer_box("image", tooltip, Image)
+        box.changed.connect(self._on_scan)
+        self.listen(self.desk.case_changed, self._on_case)
+        if self.desk.shown in box.choices:
+            with box.changed.blocked():
+                box.value = self.desk.shown
+        return box
+
+    def _on_scan(self, scan: Image | None) -> None:
+        if scan is not None and not self._following:
+            self.desk.show(scan)
+        self.refresh_choices()
+
+    def _on_case(self) -> None:
+        assert self.lead is not None
+        self.refresh_choices()
+        scans = self.desk.layers(Image, self.desk.case)
+        if scans and self.case != self.desk.case:
+            self.lead.value = self.desk.shown or scans[0]
+        elif self.desk.shown:
+            self.desk.show(self.desk.shown)
+
     def layer_box(
         self, label: str, tooltip: str, kinds: Any, none: str | None = None
     ) -> widgets.ComboBox:
-        """A choice among the viewer's layers of some kinds. `none` names the choice of none."""
+        """A choice among layers of some kinds: after `scan_box`, among those of the scan's case.
+
+        `none` names the choice of none.
+        """
+        own = self.lead is not None
 
         def choices(_: Any) -> list[tuple[str, Any]]:
-            layers = [(layer.name, layer) for layer in self.layers(kinds)]
+            cases = {layer: self.desk.case_of(layer) for layer in self.layers(kinds)}
+            cases = {x: case for x, case in cases.items() if not own or case in (self.case, None)}
+            several = len({*cases.values()} - {None}) > 1
+            layers = [
+                (f"{self.desk.title(case)}: " * several + x.name, x) for x, case in cases.items()
+            ]
             return layers if none is None else [(none, None), *layers]
 
         box = widgets.ComboBox(choices=choices, label=label, tooltip=tooltip)
         box.native.setSizeAdjustPolicy(
             box.native.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
         )
+        box.native.activated.connect(self.give_back_keys)
         self._choices.append(box)
         return box
 
-    def layer_list(self, label: str, tooltip: str, kinds: Any) -> "LayerList":
-        """A choice of any number of the viewer's layers."""
-        made = LayerList(lambda: self.layers(kinds), label, tooltip)
-        for name in ("removed", "renamed"):
-            self.listen(getattr(self.viewer.layers.events, name), made.refresh)
+    def layer_list(self, label: str, tooltip: str, kinds: Any) -> LayerList:
+        """A choice of any number of scans of the dock's case."""
+        self._lists.append(
+            made := LayerList(
+                self.desk, lambda: self.case, lambda: self.layers(kinds), label, tooltip
+            )
+        )
         return made
 
     def refresh_choices(self, _: Any = None) -> None:
@@ -103,7 +184,11 @@ class Dock(QScrollArea):
                 if any(before is choice for choice in box.choices):
                     box.value = before
             if box.value is not before:
+                following, self._following = self._following, True
                 box.changed.emit(box.value)
+                self._following = following
+        for made in self._lists:
+            made.refresh()
 
     @contextmanager
     def explaining(self) -> Iterator[None]:
@@ -112,57 +197,3 @@ class Dock(QScrollArea):
             yield
         except InputError as error:
             self.runner.say(str(error))
-
-
-class LayerList(widgets.PushButton):
-    """A button that opens a menu of layers to tick."""
-
-    def __init__(self, layers: Callable[[], list[Any]], label: str, tooltip: str) -> None:
-        super().__init__(text="none", tooltip=tooltip)
-        self._layers = layers
-        self._chosen: list[Any] = []
-        self._menu = QMenu(self.native)
-        self._menu.aboutToShow.connect(self._fill)
-        self.native.setMenu(self._menu)
-        self.native.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
-        self.row = row(self)  # magicgui gives a bare button no label
-        self.row.label = label
-
-    @property
-    def chosen(self) -> list[Any]:
-        """The ticked layers, in the order of ticking."""
-        return list(self._chosen)
-
-    @chosen.setter
-    def chosen(self, layers: list[Any]) -> None:
-        before, self._chosen = self._chosen, list(layers)
-        self.text = ", ".join(layer.name for layer in layers).replace("&", "&&") or "none"
-        if before != self._chosen:
-            self.changed.emit(True)
-
-    def after(self, lead: Any) -> list[Any]:
-        """A leading layer, and then the other ticked ones."""
-        return [lead, *(layer for layer in self._chosen if layer is not lead)]
-
-    def refresh(self, _: Any = None) -> None:
-        """Follow the layer list."""
-        self.chosen = [layer for layer in self._chosen if layer in self._layers()]
-
-    def _fill(self) -> None:
-        self._menu.clear()
-        for layer in self._layers():
-            action = self._menu.addAction(layer.name.replace("&", "&&"))
-            action.setCheckable(True)
-            action.setChecked(layer in self._chosen)
-            action.triggered.connect(lambda *_, layer=layer: self._toggle(layer))
-
-    def _toggle(self, layer: Any) -> None:
-        others = [other for other in self._chosen if other is not layer]
-        self.chosen = others if layer in self._chosen else [*others, layer]
-
-
-def button(text: str, tooltip: str, action: Callable[[], object]) -> widgets.PushButton:
-    """A button that calls `action`."""
-    made = widgets.PushButton(text=text, tooltip=tooltip)
-    made.changed.connect(lambda: action())
-    return made

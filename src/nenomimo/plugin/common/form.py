@@ -1,9 +1,11 @@
 """A form for `Settings`, made from their declarations."""
 
+from collections.abc import Callable
 from dataclasses import asdict, replace
 from typing import Any
 
 from magicgui import widgets
+from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QLabel
 from superqt import QCollapsible
 
@@ -115,3 +117,11 @@ class SettingsForm:
         settings = self.settings
         for name, field in self.fields.items():
             field.visible = SPECS[name].applies(settings)
+
+
+def button(text: str, tooltip: str, action: Callable[[], object]) -> widgets.PushButton:
+    """A button that calls `action`."""
+    made = widgets.PushButton(text=text, tooltip=tooltip)
+    made.native.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    made.changed.connect(lambda: action())
+    return made

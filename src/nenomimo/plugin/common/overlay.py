@@ -7,8 +7,8 @@ import numpy as np
 from napari.layers import Labels
 
 from nenomimo.core.limits import check_size
-from nenomimo.plugin.common.dock import PREVIEW
 from nenomimo.plugin.common.source import Source
+from nenomimo.plugin.desk.desk import PREVIEW
 
 
 class Overlay:
@@ -45,7 +45,7 @@ class Overlay:
     def close(self) -> None:
         """Remove the layer."""
         was_open, layer, self.layer = self.open, self.layer, None
-        if was_open:
+        if was_open and layer is not None:
             self.viewer.layers.remove(layer)
 
     def redraw(self) -> None:

@@ -8,7 +8,7 @@ from qtpy.QtWidgets import QFileDialog, QWidget
 
 from nenomimo.core.errors import InputError
 from nenomimo.plugin.common.dock import Dock
-from nenomimo.plugin.layers.geometry import overlaps, path_of
+from nenomimo.plugin.layers.geometry import path_of
 from nenomimo.plugin.writer import write_layer
 
 _LABEL_SUFFIXES = ("nii.gz", "nii", "seg.nrrd", "nrrd", "tif")
@@ -24,13 +24,23 @@ def ask_path(parent: QWidget, title: str, *suffixes: str, start: str = "") -> Pa
 
 
 def save_labels(dock: Dock, layer: Labels | None) -> None:
-    """Save a layer, by default beside its scan. napari's own dialog starts on a plain TIFF."""
+    """Save a layer, by default beside its scan. napari's own dialog starts on a plain TIFF.
+
+    With none, it is the case's selected Labels layer, or one with unsaved work, or the topmost.
+    """
     with dock.explaining():
-        if layer is None:
+        desk, active = dock.desk, dock.viewer.layers.selection.active
+        own = desk.layers(Labels, dock.case)
+        own.sort(key=lambda x: (x is not active, not desk.ledger.is_unsaved(x)))
+        if (layer := next(iter(own), None) if layer is None else layer) is None:
             raise InputError("There are no labels to save yet.")
-        scans = filter(None, (path_of(x) for x in dock.layers(Image) if overlaps(layer, x)))
+        if desk.save(layer):
+            dock.runner.say(f"Saved '{layer.name}'.")
+            return
+        scans = filter(None, map(path_of, desk.layers(Image, desk.case_of(layer))))
         name = re.sub(r"[^\w-]+", "_", layer.name) + ".nii.gz"
         start = str(Path(next(scans, "")).parent / name)
         if path := ask_path(dock, f"Save {layer.name}", *_LABEL_SUFFIXES, start=start):
             write_layer(path, layer)
+            desk.ledger.forget(layer)
             dock.runner.say(f"Wrote {path}")

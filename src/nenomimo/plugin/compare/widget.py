@@ -13,8 +13,8 @@ from nenomimo.core.kernels.jit import Array
 from nenomimo.core.measure.comparison import compare
 from nenomimo.core.work import Progress, Steps
 from nenomimo.io.text import write_table
-from nenomimo.plugin.common.dock import Dock, button
-from nenomimo.plugin.common.form import column, row
+from nenomimo.plugin.common.dock import Dock
+from nenomimo.plugin.common.form import button, column, row
 from nenomimo.plugin.common.saving import ask_path
 from nenomimo.plugin.common.source import Source
 from nenomimo.plugin.common.tables import Table

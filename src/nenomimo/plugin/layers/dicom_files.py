@@ -8,13 +8,14 @@ from pathlib import Path
 
 import napari
 
+from nenomimo.annotate.naming import Case
 from nenomimo.core.errors import InputError, SeriesKey, SeveralSeries
 from nenomimo.io.dicom.headers import files_in, holds_scan
 from nenomimo.io.dicom.reader import volume_of
 from nenomimo.io.dicom.series import Series, choose, series_among
 from nenomimo.io.files import explained
 from nenomimo.io.formats import DICOM
-from nenomimo.plugin.layers.geometry import PATH
+from nenomimo.plugin.layers.cases import CASE, PATH
 from nenomimo.plugin.layers.volumes import LayerData, layers_of
 
 _SLICES = "nenomimo_slices"  # in a layer's metadata: digests, as the paths may name the patient
@@ -78,6 +79,7 @@ def _layers(
     layers = layers_of(replace(volume_of(series), name=name), scan=True)
     for _, arguments, _ in layers:
         arguments["metadata"] |= {PATH: str(folder), _SLICES: _digests(series.files)}
+        arguments["metadata"][CASE] = Case.of_study(series.headers[0].study, folder.resolve().name)
     return layers
 
 

@@ -18,9 +18,9 @@ from nenomimo.core.image.upright import Upright
 from nenomimo.core.kernels.jit import Array
 from nenomimo.io.files import read
 from nenomimo.io.formats import format_of, is_dicom
+from nenomimo.plugin.layers.cases import CASE, PATH
 
 GRID = "nenomimo_grid"  # the key in a layer's metadata of its file's geometry
-PATH = "nenomimo_path"  # and of the file itself, where napari does not note it
 
 
 def full_data(layer: Layer) -> Any:
@@ -49,7 +49,7 @@ def placement(layer: Layer, ndim: int = 3) -> dict[str, Any]:
         "affine": layer.affine.set_slice(axes).affine_matrix,
         "units": layer.units[-ndim:],
         "axis_labels": layer.axis_labels[-ndim:],
-        "metadata": {key: value for key, value in layer.metadata.items() if key == GRID},
+        "metadata": {key: value for key, value in layer.metadata.items() if key in (GRID, CASE)},
     }
 
 
@@ -146,6 +146,8 @@ def _beneath(layer: Layer) -> tuple[list[Layer], list[Layer]]:
     viewer = napari.current_viewer()
     others = [o for o in (viewer.layers if viewer else ()) if isinstance(o, Image | Labels)]
     beneath = [other for other in others[::-1] if overlaps(layer, other)]
+    if case := layer.metadata.get(CASE):
+        beneath = [other for other in beneath if other.metadata.get(CASE, case) == case]
     # The New Labels button names a layer after its scan.
     return [other for other in beneath if layer.name.startswith(f"{other.name} - ")], beneath
 

@@ -47,15 +47,16 @@ def record_of(layer: Layer) -> Record:
     return replace(layer.metadata.get(RECORD) or Record(), names=names_of(layer))
 
 
-def relabel(layer: Labels, where: Array, label: int, start: tuple[Any, ...] = ()) -> None:
-    """Give some voxels a label in one step of undo. `start` is the index of `where`'s corner."""
+def rewrite(layer: Labels, labels: Array, start: tuple[int, ...] = ()) -> None:
+    """Change some of a layer in one step of undo. `start` is the index of the part's corner."""
     data = layer.data
     writable = getattr(getattr(data, "flags", None), "writeable", True)
     if layer.multiscale or hasattr(data, "dask") or not writable:
         raise InputError(f"'{layer.name}' cannot be edited: choose another layer.")
-    if label > np.iinfo(data.dtype).max:
-        raise InputError(f"'{layer.name}' holds {data.dtype}, which has no label {label}.")
-    index = np.zeros((data.ndim, np.count_nonzero(where)), int)
-    index[-where.ndim :] = np.nonzero(where)
+    start, lengths = start or (0,) * data.ndim, (1, *labels.shape)[-data.ndim :]
+    part = tuple(slice(at, at + n) for at, n in zip(start, lengths, strict=True))
+    changed = np.asarray(data[part]) != labels.reshape(lengths)
+    index, values = np.argwhere(changed) + start, labels.reshape(lengths)[changed]
     with layer.block_history():
-        layer.data_setitem(tuple(index + np.reshape(start or 0, (-1, 1))), label)
+        for label in np.unique(values).tolist():
+            layer.data_setitem(tuple(index[values == label].T), label)

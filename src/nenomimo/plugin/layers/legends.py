@@ -10,6 +10,7 @@ from napari.utils.colormaps import DirectLabelColormap
 from nenomimo.core.colours import colours_of
 from nenomimo.core.image.labels import label_sizes
 from nenomimo.core.image.legend import Colour, Legend
+from nenomimo.core.image.scheme import Scheme
 from nenomimo.core.kernels.jit import Array
 from nenomimo.plugin.layers.labels import LABEL_STYLE, features_of, names_of
 
@@ -74,3 +75,13 @@ def joined(legends: list[Legend], depths: list[int]) -> Legend:
         for segment in legend.segments
     )
     return replace(legends[0], segments=tuple(segments))
+
+
+def dress(layer: Labels, scheme: Scheme) -> None:
+    """Give a layer a scheme's names and colours, which are then saved with it."""
+    file, number = layer.metadata.setdefault(LABEL_FILE, (LabelFile(Legend(), []), 0))
+    names = names_of(layer) | scheme.names
+    legend = file.legend.updated(number, names, scheme.colours)
+    if scheme.entries and legend != file.legend:
+        file.legend, arguments = legend, label_arguments(legend, number, names)
+        layer.colormap, layer.features = arguments["colormap"], arguments["features"]

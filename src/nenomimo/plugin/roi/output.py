@@ -1,53 +1,159 @@
-"""Hand an outline over to the user's own layers."""
+"""Hand outlines and strokes over to the user's own layers."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from magicgui import widgets
 from napari.layers import Labels, Layer
+from qtpy.QtCore import Qt
 
 from nenomimo.core.errors import InputError
-from nenomimo.core.image.boxes import bounding_box, corner
+from nenomimo.core.image.boxes import Box, bounding_box, corner, union
+from nenomimo.core.image.labels import label_sizes
+from nenomimo.core.image.scheme import HIGHEST_LABEL, usual_entry
 from nenomimo.core.kernels.jit import Array
+from nenomimo.core.outline.editing import Pen
 from nenomimo.core.outline.roi import Roi
+from nenomimo.io.schemes import colour_text
 from nenomimo.plugin.common.dock import Dock
+from nenomimo.plugin.common.form import column, row
 from nenomimo.plugin.common.source import Part, Source
-from nenomimo.plugin.layers.labels import relabel
+from nenomimo.plugin.layers.labels import LABEL_STYLE, names_of, rewrite
+from nenomimo.plugin.layers.legends import dress
+from nenomimo.plugin.roi.session import Correction
+
+ADD, SUBTRACT, REPLACE = MODES = ("add", "subtract", "replace")
+_ALL = -1  # as a choice of what to paint over
 
 
 class Target:
-    """The Labels layer, and the label in it, that an accepted outline goes to."""
+    """The Labels layer that is written to, the label, and what that may be painted over."""
 
     def __init__(self, dock: Dock) -> None:
-        self._viewer = dock.viewer
+        self._viewer, self._desk, self._present = dock.viewer, dock.desk, set[int]()
         self.layer = dock.layer_box("write to", "Where Accept writes.", Labels, "a new layer")
-        self.label = widgets.SpinBox(min=1, max=2**16 - 1, label="as label", tooltip="Its number.")
-        self.layer.changed.connect(self._next_label)
+        self.label = widgets.SpinBox(min=1, max=HIGHEST_LABEL, tooltip="Keys 1 to 9 choose it.")
+        self._name = widgets.Label()
+        self._name.native.setTextFormat(Qt.TextFormat.PlainText)
+        self._name.min_width = self._name.max_width = 105
+        tooltip = "What Accept does with the outline. Correcting a label chooses replace."
+        self.mode = widgets.ComboBox(choices=MODES, tooltip=tooltip)
+        tooltip = "What may be painted over. A label may always go over those that it nests in."
+        self.over = widgets.ComboBox(choices=self._over_choices, tooltip=tooltip)
+        self.over.native.setSizeAdjustPolicy(self.layer.native.sizeAdjustPolicy())
+        rows = row(self.label, self._name), row(self.mode, self.over)
+        rows[0].label, rows[1].label = "label", "on Accept"
+        self.widget = column(self.layer, *rows)
+        self.layer.changed.connect(self._on_layer)
+        self.label.changed.connect(self._on_label)
+        self.label.native.editingFinished.connect(dock.give_back_keys)
+        for box in (self.mode, self.over):
+            box.native.activated.connect(dock.give_back_keys)
+        dock.listen(self._desk.scheme_changed, self._on_scheme)
+        self.start_case()
+
+    @property
+    def pen(self) -> Pen:
+        """As the fields stand."""
+        over = self.over.value
+        return Pen(self.label.value, None if over == _ALL else over, self._desk.scheme)
+
+    def start_case(self) -> None:
+        """Every case starts alike, so that the same keys give the same labels."""
+        self.label.value, self.mode.value = next(iter(self._desk.scheme.names), 1), ADD
+        self._on_label()
 
     def add_layer(self, source: Source) -> None:
         """Make an empty layer over a scan, and choose it."""
-        label, data = self.label.value, np.zeros(source.shape, np.uint16)
-        arguments = source.layer_arguments() | {"name": f"{source.name} regions"}
-        self.layer.value = self._viewer.add_labels(data, **arguments)
-        self.label.value = label
+        arguments = source.layer_arguments() | {"name": f"{source.name} regions"} | LABEL_STYLE
+        self.layer.value = self._viewer.add_labels(np.zeros(source.shape, np.uint16), **arguments)
 
-    def write(self, roi: Roi, part: Part) -> str:
-        """Label a region's free voxels in one step of undo, and say what was done."""
-        layer, label, box = self.layer.value, self.label.value, bounding_box(roi.mask)
-        present, mask = part.load()[box], roi.mask[box]
-        free = mask & (present == 0)
-        if not free.any():
-            raise InputError(f"All of the outline has labels in '{layer.name}': choose another.")
-        taken = np.count_nonzero(present[mask & ~free] != label)
-        relabel(layer, free, label, (*part.index[: -mask.ndim], *corner(box)))
-        self._next_label()
-        kept = f" {taken:,} voxels kept their other labels." if taken else ""
-        return f"Label {label} is in '{layer.name}': {roi.summary}{kept}"
+    def accept(self, roi: Roi, corrects: Correction | None, part: Part) -> str:
+        """Write an outline, and say what was really written."""
+        pen, mode, box = self.pen, self.mode.value, roi.cropped[0]
+        if mode == SUBTRACT:
+            return self.edit(part, box, lambda labels: pen.subtracted(labels, roi.mask[box]))
+        if mode == ADD:
+            return self.edit(part, box, lambda x: pen.added(x, roi.mask[box]), roi.mask[box])
+        old = corrects or Correction(pen.label, pen.region(part.load()))
+        box = union([box, bounding_box(old.mask)]) if old.mask.any() else box
 
-    def _next_label(self) -> None:
+        def replaced(labels: Array) -> Array:
+            if old.label != pen.label:  # it gets another number too
+                labels = replace(pen, label=old.label).subtracted(labels, old.mask[box])
+            return pen.replaced(labels, old.mask[box], roi.mask[box])
+
+        return self.edit(part, box, replaced, roi.mask[box])
+
+    def edit(
+        self, part: Part, box: Box, change: Callable[[Array], Array], wanted: Array | None = None
+    ) -> str:
+        """Change a box of the layer in one step of undo. `wanted` should end up in the label."""
+        layer, pen, before = self.layer.value, self.pen, part.load()[box].copy()
+        after = change(before)
+        kept = 0 if wanted is None else np.count_nonzero(wanted & ~pen.region(after))
+        if np.array_equal(before, after):
+            if kept:
+                raise InputError("All that is new has other labels: choose what to paint over.")
+            return "That changes nothing."
+        frame: Any = part.index[: -len(box)]
+        rewrite(layer, after, (*frame, *corner(box).tolist()))
+        layer.visible = True
+        if pen.label not in self._present:
+            self._present.add(pen.label)
+            self.over.reset_choices()
+
+        def size(voxels: Any) -> str:
+            ml = part.grid.voxel_ml
+            return (
+                f"{voxels:,} voxels"
+                if ml is None
+                else f"{voxels * ml:.{2 if voxels * ml > 0.1 else 4}f} mL"
+            )
+
+        had, has = pen.region(before), pen.region(after)
+        gained = np.count_nonzero((before != pen.label) & (after == pen.label))
+        lost = np.count_nonzero(had & ~has)
+        changes = [f"gained {size(gained)}"] * bool(gained or not lost) + [
+            f"lost {size(lost)}"
+        ] * bool(lost)
+        words = f"Label {pen.label} in '{layer.name}' {' and '.join(changes)}."
+        return words + f" {size(kept)} kept their other labels." * bool(kept)
+
+    def _names(self) -> dict[int, str]:
+        return names_of(self.layer.value) | self._desk.scheme.names
+
+    def _over_choices(self, _: Any) -> list[tuple[str, int]]:
+        names = self._names()
+        labels = sorted({*names, *self._present})[:100]
+        own = [(f"over {label} {names.get(label, '')}".strip(), label) for label in labels]
+        return [("over unlabelled", 0), ("over all labels", _ALL), *own]
+
+    def _on_layer(self) -> None:
         layer = self.layer.value
-        highest = 0 if layer is None or layer.multiscale else int(layer.data.max())
-        self.label.value = min(highest + 1, self.label.max)
+        small = layer is not None and isinstance(layer.data, np.ndarray)
+        self._present = {*label_sizes(layer.data)} if small else set()
+        if layer is not None:
+            dress(layer, self._desk.scheme)
+        self.over.reset_choices()
+        self._on_label()
+
+    def _on_scheme(self) -> None:
+        self._on_layer()
+        if self.label.value not in self._desk.scheme.names or not self._present:
+            self.start_case()
+
+    def _on_label(self) -> None:
+        label, layer = self.label.value, self.layer.value
+        colour = self._desk.scheme.colours.get(label) or usual_entry(label).colour
+        if layer is not None and label <= np.iinfo(layer.data.dtype).max:
+            layer.selected_label, colour = label, tuple(np.ravel(layer.colormap.map(label)))
+        self._name.value = self._names().get(label, "")
+        self._name.native.setStyleSheet(
+            f"border-left: 12px solid {colour_text(colour)}; padding: 2px"
+        )
 
 
 def split_image(image: Array, mask: Array, like: Layer) -> list[tuple[Array, dict[str, Any]]]:

@@ -2,6 +2,7 @@
 
 import threading
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image as Picture
@@ -18,6 +19,13 @@ from nenomimo.core.tissue.segmentation import segment
 from nenomimo.plugin.common.source import Part, Source
 
 
+class Correction(NamedTuple):
+    """The part of a label that an outline will replace."""
+
+    label: int
+    mask: Array
+
+
 @dataclass(frozen=True, eq=False)
 class Prompts:
     """All that the user has said about one object."""
@@ -29,6 +37,7 @@ class Prompts:
     lassos: dict[tuple[int, int], Array] = field(default_factory=dict)  # by axis and slice
     marks: tuple[tuple[Array, bool], ...] = ()  # strokes in their order, with True for inside
     grow: float = 0.0
+    corrects: Correction | None = None
 
     @property
     def empty(self) -> bool:
@@ -163,7 +172,17 @@ class Session:
         flat = across is not None and sides(tuple(box))[across] == 1
         around = tuple(slice(0, 1 << 30) if flat and a == across else s for a, s in enumerate(box))
         marks = tuple(mark for mark in prompts.marks if holds(around, mark[0]).any())
-        return Prompts(tuple(box), across, marks=marks)
+        return Prompts(tuple(box), across, marks=marks, corrects=prompts.corrects)
+
+
+def describe(prompts: Prompts, roi: Roi | None) -> str:
+    """An outline in words."""
+    if roi is None:
+        return ""
+    size = [roi.summary] if roi.voxels else []
+    if prompts.candidate is not None and roi.candidates:
+        size.insert(0, f"Candidate {prompts.candidate + 1} of {roi.candidates}.")
+    return " ".join([*size, *roi.notes])
 
 
 def _filled(corners: Array, shape: tuple[int, int]) -> Array:

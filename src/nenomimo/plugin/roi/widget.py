@@ -1,63 +1,38 @@
 """The Extract ROI dock."""
 
-from collections import deque
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import napari
 from magicgui import widgets
 from napari.layers import Image, Labels
 
+from nenomimo.annotate.naming import Case, contrast_of
 from nenomimo.core.errors import InputError
 from nenomimo.core.outline.outliner import MAX_GROWTH
-from nenomimo.core.outline.picking import brightest_class, class_at, part_at
+from nenomimo.core.outline.picking import brightest_class, picked
 from nenomimo.core.outline.roi import Roi
-from nenomimo.core.work import Progress, Steps
-from nenomimo.plugin.common.dock import Dock, button
+from nenomimo.plugin.common.dock import Dock
 from nenomimo.plugin.common.form import column, field_for, folded, row
 from nenomimo.plugin.common.saving import save_labels
 from nenomimo.plugin.common.source import Part, Source
-from nenomimo.plugin.layers.geometry import overlaps
-from nenomimo.plugin.roi import canvas as roi_canvas
+from nenomimo.plugin.layers.cases import layers_in
+from nenomimo.plugin.layers.geometry import overlaps, same_grid
+from nenomimo.plugin.layers.labels import SETTINGS
 from nenomimo.plugin.roi.canvas import Canvas, Gesture
-from nenomimo.plugin.roi.output import Target, split_image
-from nenomimo.plugin.roi.session import Prompts, Session
-
-Change = Callable[[Session, Prompts], Prompts]
-
-_TOOLS = {
-    "Box": (roi_canvas.BOX, "Drag around the region. Drag in another view to adjust its depth."),
-    "Lasso": (
-        roi_canvas.LASSO,
-        "Draw around the region on one slice or several. Right button: cut out.",
-    ),
-    "Inside": (roi_canvas.INSIDE, "Click or scribble on what belongs. Right button: outside."),
-    "Outside": (roi_canvas.OUTSIDE, "Click or scribble on what does not. Right button: inside."),
-    "Part": (roi_canvas.INSIDE, "Click a label to take its connected part."),
-    "Class": (roi_canvas.INSIDE, "Click a label to take all of it."),
-}
-SHORTCUTS = {
-    "Find": "Shift+F",
-    "Box": "Shift+B",
-    "Lasso": "Shift+D",
-    "Inside": "Shift+I",
-    "Outside": "Shift+O",
-    "Undo": "Shift+Z",
-    "Accept": "Shift+Enter",
-}
+from nenomimo.plugin.roi.history import History
+from nenomimo.plugin.roi.output import ADD, REPLACE, Target, split_image
+from nenomimo.plugin.roi.queue import Change, Queue, Request, Then
+from nenomimo.plugin.roi.scheme_panel import SchemePanel
+from nenomimo.plugin.roi.session import Correction, Prompts, Session, describe
+from nenomimo.plugin.roi.tidying import Tidying
+from nenomimo.plugin.roi.tools import SHORTCUTS, TOOLS, TOOLTIPS
 
 
 def _unchanged(_: Session, prompts: Prompts) -> Prompts:
     return prompts
-
-
-class Request(NamedTuple):
-    """A change of the prompts, waiting for its turn."""
-
-    kind: str
-    change: Change
 
 
 class RoiWidget(Dock):
@@ -67,107 +42,103 @@ class RoiWidget(Dock):
         super().__init__(napari_viewer)
         self.roi: Roi | None = None
         self.canvas = Canvas(self.viewer, self.on_gesture)
-        self.buttons: dict[str, widgets.PushButton] = {}
+        self._history, self._queue = History(), Queue(self, self._state, self._show)
         self._session: Session | None = None
-        self._lead: Image | None = None
-        self._history = [("", Prompts())]
-        self._waiting: deque[Request] = deque()
+        self._scan: Image | None = None  # that the prompts were given on
+        self._case: Case | None = None
         self._tool: str | None = None
-        self._add_inputs()
-        self._add_prompts()
-        self._add_outputs()
+        self._last_tool: str | None = None  # that the user chose
+        self._add_fields()
+        self._add_buttons()
+        self._lay_out()
         self.runner.say("Click inside the region, draw a box or a lasso around it, or press Find.")
         self.listen(self.viewer.layers.selection.events.active, self._on_selection)
+        self.listen(self.viewer.layers.events.removed, self._on_removed)
         self.listen(self.viewer.dims.events.ndisplay, self._on_view)
-        for name, key in SHORTCUTS.items():
-            self.viewer.bind_key(key, self._presser(name), overwrite=True)
+        self.listen(self.desk.painted, self._on_paint)
+        self.listen(self.desk.target_chosen, self._on_new_case)
+        self.desk.start_drag, self.desk.settle = self._start_drag, self._settle
+        self._case = self.case
 
-    def _add_inputs(self) -> None:
-        self.image = self.layer_box("image", "The scan to outline on. Find needs FLAIR.", Image)
+    def _add_fields(self) -> None:
+        self.image = self.scan_box("The scan to outline on.")
         self.contrasts = self.layer_list("contrasts", "Other scans of this patient.", Image)
-        self.mask = self.layer_box(
-            "mask", "Stay in its non-zero voxels.", Labels | Image, "automatic"
-        )
+        tooltip = "Stay in its non-zero voxels."
+        self.mask = self.layer_box("mask", tooltip, Labels | Image, "automatic")
         self.strip = field_for("strip")
         for field in (self.image, self.contrasts, self.mask, self.strip):
             field.changed.connect(self._on_inputs)
-        self.add(column(self.image, self.contrasts.row, self.mask, self.strip))
-
-    def _add_prompts(self) -> None:
-        self._button("Find", "Propose the tumour. Press again for the next candidate.", self.find)
-        self._button(
-            "Brightest", "The paper's rule: take the brightest class.", self.pick_brightest
-        )
-        self._button("Undo", "Take back the last prompt.", self.undo)
-        self._button(
-            "Add ROI images", "Add the image inside and outside as layers.", self.add_images
-        )
-        self._button("Clear", "Start this object again.", self.clear)
-        for name, (_, tooltip) in _TOOLS.items():
-            self._button(name, tooltip, partial(self._toggle, name)).native.setCheckable(True)
+        tooltip = "In mm, around the slice."
         self.depth = widgets.FloatSpinBox(
-            value=0, min=0, max=500, step=5, label="box depth", tooltip="In mm, around the slice."
+            min=0, max=500, step=5, label="box depth", tooltip=tooltip
         )
         self.depth.native.setSpecialValueText("automatic")
         self.depth.native.setDecimals(0)
-        tooltip = "Move the outline outwards or inwards, in mm."
+        self.depth.native.editingFinished.connect(self.give_back_keys)
+        tooltip, most = "Move the outline outwards or inwards, in mm.", MAX_GROWTH / 2
         self.grow = widgets.FloatSlider(
-            value=0,
-            min=-MAX_GROWTH / 2,
-            max=MAX_GROWTH / 2,
-            step=0.5,
-            label="grow",
-            tooltip=tooltip,
+            min=-most, max=most, step=0.5, label="grow", tooltip=tooltip
         )
+        self.grow.value = 0
         self.grow.changed.connect(self._on_grow)
-        tooltip = "The segmentation to pick from. Without one, Nenomimo makes it."
-        self.classes = self.layer_box("classes", tooltip, Labels, "segment now")
-        self._picking = column(self.classes, self._row("Part", "Class", "Brightest"), labels=False)
+        tooltip = "The segmentation to pick from. With no labels at all, Nenomimo makes one."
+        self.classes = self.layer_box("pick from", tooltip, Labels, "automatic")
+        self.target, self.scheme = Target(self), SchemePanel(self)
+        self.tidying = Tidying(self)
+        self.canvas.brush_width = lambda: self.tidying.brush.value
+
+    def _add_buttons(self) -> None:
+        actions: dict[str, Callable[[], object]] = {
+            "Find": self.find,
+            "Brightest": self.pick_brightest,
+            "Undo": self.undo,
+            "Clear": lambda: self.ask("clear", lambda _, __: Prompts()),
+            "Add ROI images": self.add_images,
+            "Accept": lambda: self.in_turn(self._write),
+            "Save labels...": lambda: self._settle(self._save),
+            "Next contrast": self.next_contrast,
+            "Hide labels": self.toggle_labels,
+        }
+        for name, action in (actions | {x: partial(self._toggle, x) for x in TOOLS}).items():
+            made = self.button(name, TOOLTIPS[name], action, SHORTCUTS.get(name))
+            made.native.setCheckable(name in TOOLS)
+        self.bind("Control+Z", self.undo)
+        for number in range(1, 10):
+            self.bind(str(number), partial(setattr, self.target.label, "value", number))
+
+    def _lay_out(self) -> None:
+        def buttons(*names: str) -> widgets.Container:
+            return row(*(self.buttons[name] for name in names))
+
+        fields = column(self.mask, self.strip, self.depth, self.classes)
+        self._more = column(fields, buttons("Class", "Brightest", "Add ROI images"), labels=False)
         self.add(
-            self._row("Find", "Box", "Lasso", "Inside", "Outside"),
-            column(self.depth, self.grow),
-            folded("Pick from a segmentation", self._picking),
-            self._row("Undo", "Clear", "Add ROI images"),
+            column(self.image, self.contrasts.row, self.scheme.preset),
+            buttons("Next contrast", "Hide labels"),
+            buttons("Find", "Box", "Lasso", "Part"),
+            buttons("Inside", "Outside", "Brush"),
+            column(self.grow),
+            self.target.widget,
+            buttons("Undo", "Clear", "Accept", "Save labels..."),
             *self.runner.widgets,
+            self.tidying.section,
+            self.scheme.section,
+            folded("More", self._more),
         )
-
-    def _add_outputs(self) -> None:
-        self.target = Target(self)
-        self._button(
-            "Accept", "Write the outline, keep other labels, and start the next.", self.accept
-        )
-        self._button(
-            "Save labels...",
-            "Save that layer on the scan's grid.",
-            lambda: save_labels(self, self.target.layer.value),
-        )
-        self.add(
-            column(self.target.layer, self.target.label), self._row("Accept", "Save labels...")
-        )
-
-    def _button(self, name: str, tooltip: str, action: Callable[[], object]) -> widgets.PushButton:
-        key = f" ({SHORTCUTS[name]})" if name in SHORTCUTS else ""
-        self.buttons[name] = button(name, tooltip + key, action)
-        return self.buttons[name]
-
-    def _row(self, *names: str) -> widgets.Container:
-        return row(*(self.buttons[name] for name in names))
-
-    def _presser(self, name: str) -> Callable[[Any], None]:
-        return lambda _: self.buttons[name].native.click()
 
     @property
     def prompts(self) -> Prompts:
         """What the outline in view was made from."""
-        return self._history[-1][1]
+        return self._history.prompts
 
     def shut_down(self) -> None:
         """Give back the mouse and the keys."""
         super().shut_down()
         self._let_go()
-        for key in SHORTCUTS.values():
-            self.viewer.bind_key(key, None, overwrite=True)
         self.canvas.close()
+        self.desk.start_drag, self.desk.settle = lambda *_: None, lambda then: then()
+
+    # What the buttons do.
 
     def use(self, tool: str | None) -> None:
         """Choose what the mouse does. None gives it back to napari."""
@@ -178,33 +149,37 @@ class RoiWidget(Dock):
                     raise InputError("Prompts are given on slices: switch the viewer to 2D.")
                 self._current_session()
                 self._arm(tool)
-                self._ask("", _unchanged)  # get ready while the user aims
-
-    def _arm(self, tool: str | None) -> None:
-        self._tool = tool
-        self.canvas.catch_mouse(_TOOLS[self._tool][0] if self._tool else None)
-        for name in _TOOLS:
-            self.buttons[name].native.setChecked(name == self._tool)
+                self.ask("", _unchanged)  # get ready while the user aims
 
     def find(self) -> None:
-        """Propose a region, or the next one."""
-        self._ask("find", Session.next_candidate)
+        """Propose a region, or the next one, on the case's FLAIR if it has one."""
+        scans = self.desk.scans(self.case)
+        flair = [scan for scan in scans if contrast_of(scan.name) == "flair"]
+        if flair and self.image.value not in flair and contrast_of(self.image.value.name):
+            self.image.value = flair[0]
+        self.runner.say("Looking...")
+        self.ask("find", Session.next_candidate)
 
     def pick_brightest(self) -> None:
         """Take the brightest class."""
-        self._pick(lambda session, labels: brightest_class(labels, session.images[0].load()))
+
+        def choose(session: Session, labels: Any) -> Prompts:
+            return Prompts(start=brightest_class(labels, session.images[0].load()))
+
+        self._pick(self.classes.value, choose)
 
     def undo(self) -> None:
-        """Take back the last prompt."""
-        self._ask("undo", lambda _, __: self._history[max(len(self._history) - 2, 0)][1])
+        """Take back the last prompt, accept or stroke."""
 
-    def clear(self) -> None:
-        """Drop all prompts. Undo brings them back."""
-        self._ask("clear", lambda _, __: Prompts())
+        def step_back() -> str:
+            step, before = self._history.last, self.prompts
+            self._history.undo()
+            self.bearings.refresh()
+            if self.prompts is not before:
+                self.ask("undo", _unchanged)
+            return "Undone." if step else "There is nothing to undo."
 
-    def accept(self) -> None:
-        """Write the outline into the target, once the prompts given so far are in it."""
-        self._ask("accept", _unchanged)
+        self.in_turn(step_back)
 
     def add_images(self) -> None:
         """Add the image inside the outline, and the image outside it."""
@@ -213,8 +188,180 @@ class RoiWidget(Dock):
             for data, style in split_image(session.images[0].load(), roi.mask, self.image.value):
                 self.viewer.add_image(data, **style, **session.source.layer_arguments())
 
+    def next_contrast(self) -> None:
+        """Show it. An outline under way stays as it is, and the next one is made on this scan."""
+        if scans := self.desk.scans(self.case):
+            at = scans.index(self.desk.shown) if self.desk.shown in scans else -1
+            self.desk.show(scans[(at + 1) % len(scans)])
+            self.in_turn(self._follow_view)
+
+    def toggle_labels(self) -> None:
+        """Hide the case's labels and the outline, or show them again."""
+        layers = layers_in(self.case, self.viewer.layers, Labels)
+        visible = not any(layer.visible for layer in layers)
+        for layer in layers:
+            layer.visible = visible
+
+    def on_gesture(self, gesture: Gesture) -> None:
+        """Take a click or a drag as a prompt for the tool in use."""
+        (path, across, right), depth, tool = gesture, self.depth.value, self._tool
+        if tool == "Box":
+            self.ask("box", lambda s, prompts: s.boxed(prompts, path[[0, -1]], across, depth))
+        elif tool == "Lasso":
+            self.ask("lasso", lambda s, prompts: s.lassoed(prompts, path, across, not right))
+        elif tool == "Brush":
+            self.tidying.stroke(gesture)
+        elif tool in ("Part", "Class"):
+            self._correct(path[0], whole=tool == "Class")
+        elif tool:
+            inside = (tool == "Inside") != right
+            self.ask("mark", lambda session, prompts: session.marked(prompts, path, inside))
+
     def _toggle(self, tool: str) -> None:
-        self.use(None if tool == self._tool else tool)
+        self._last_tool = None if tool == self._tool else tool
+        self.use(self._last_tool)
+
+    def _arm(self, tool: str | None) -> None:
+        self._tool = tool
+        self.canvas.catch_mouse(TOOLS[tool] if tool else None)
+        for name in TOOLS:
+            self.buttons[name].native.setChecked(name == tool)
+
+    def _correct(self, point: Any, *, whole: bool) -> None:
+        """Start from a label. Unless it is a class of a fit, Accept then writes it back."""
+        others = self.desk.layers(Labels, self.case)
+        layer = self.classes.value or self.target.layer.value or next(iter(others), None)
+        ours = layer is not None and same_grid(layer, self.image.value)
+        if layer is not None and SETTINGS in layer.metadata:
+            ours = layer is self.target.layer.value
+        if ours:
+            self.target.layer.value = layer
+        scheme = self.desk.scheme if ours else None
+
+        def choose(_: Session, labels: Any) -> Prompts:
+            label, mask = picked(labels, point, scheme, whole=whole)
+            return Prompts(start=mask, corrects=Correction(label, mask) if ours else None)
+
+        self._pick(layer, choose)
+
+    def _pick(self, layer: Labels | None, choose: Callable[[Session, Any], Prompts]) -> None:
+        with self.explaining():
+            source, dims = self._current_session().source, self.viewer.dims
+            part = None if layer is None else source.labels(layer, self.image.value, dims)
+            self.ask("pick", lambda s, _: choose(s, s.placed(part) if part else s.classes))
+
+    # The queue.
+
+    def ask(self, kind: str, change: Change, then: Then | None = None) -> None:
+        """Change the prompts, once those given so far are in the outline."""
+        self._queue.add(Request(kind, change, then))
+
+    def in_turn(self, then: Then) -> None:
+        """Do something, once the prompts given so far are in the outline."""
+        self._queue.add(Request("", None, then))
+
+    def _state(self) -> tuple[Session, Prompts]:
+        return self._current_session(), self.prompts
+
+    def _current_session(self) -> Session:
+        """The session for the layers now chosen. Prompts carry over to a contrast on their grid."""
+        if (image := self.image.value) is None:
+            raise InputError("Open a scan first.")
+        dims, layers = self.viewer.dims, self.contrasts.after(image)
+        source = Source.of(image, dims)
+        mask = None if self.mask.value is None else source.labels(self.mask.value, image, dims)
+        parts = [source.contrast(layer, image, dims) for layer in layers]
+        session = Session(source, parts, mask, self.strip.value)
+        if self.canvas.layer is not None and not overlaps(self.canvas.layer, image):
+            self._let_go()
+            self.canvas.close()
+        self._scan, self._case = image, self.case
+        if not self.canvas.open:
+            self.canvas.place(source)
+        if self._session is None or not session.same_as(self._session):
+            self._session = session
+        return self._session
+
+    def _show(self, kind: str, prompts: Prompts, roi: Roi | None) -> None:
+        new = (self.roi is None and kind != "undo") or kind in ("find", "pick")
+        self._history.prompted(kind, prompts)
+        self._display(roi if roi is not None and roi.voxels else None)
+        if new and self.roi is not None:
+            self.canvas.look_at(self.roi, stay=kind != "find")
+        if kind == "pick" and prompts.corrects:
+            self._arm("Inside")
+        if words := describe(prompts, roi):
+            self.runner.say(words)
+        elif kind:
+            self.runner.say("")
+
+    def _display(self, roi: Roi | None) -> None:
+        before, prompts, self.roi = self.canvas.prompts, self.prompts, roi
+        self.canvas.show(prompts, roi)
+        layer = self.canvas.layer
+        self.desk.ledger.outline = None if roi is None or layer is None else (layer, roi)
+        self.bearings.refresh()
+        if prompts.corrects is not before.corrects:
+            self.target.mode.value = REPLACE if prompts.corrects else ADD
+            self.target.label.value = (prompts.corrects or self.target.pen).label
+        if not self._queue.waiting:
+            with self.grow.changed.blocked():
+                self.grow.value = prompts.grow
+
+    # Writing.
+
+    def shown_part(self) -> Part:
+        """The voxels of the scan in view."""
+        source = self._current_session().source
+        return source.part(self.desk.shown or self.image.value, self.image.value, self.viewer.dims)
+
+    def written_part(self) -> Part:
+        """The voxels of the layer that is written to, which is made if need be."""
+        source, tool = self._current_session().source, self._tool
+        if self.target.layer.value is None:
+            self.target.add_layer(source)
+            self._arm(tool)
+        return source.part(self.target.layer.value, self.image.value, self.viewer.dims)
+
+    def _outline(self) -> Roi:
+        if self.roi is None:
+            raise InputError("There is no outline yet.")
+        return self.roi
+
+    def _write(self) -> str:
+        roi, last = self._outline(), self._history.last
+        words = self.target.accept(roi, self.prompts.corrects, self.written_part())
+        if self._history.last is last:  # nothing changed, but Undo still brings the outline back
+            self._history.prompted("clear", Prompts())
+        self._history.accepted()
+        self._display(None)
+        self.target.mode.value = ADD
+        self._follow_view()
+        return words
+
+    def _settle(self, then: Callable[[], object]) -> None:
+        """Accept any outline on screen, and go on only if that works."""
+
+        def settled() -> None:
+            if self.roi is not None:
+                self.runner.say(self._write())
+            then()
+
+        self.in_turn(settled)
+
+    def _save(self) -> None:
+        save_labels(self, self.target.layer.value)
+
+    # Following the viewer.
+
+    def _follow_view(self) -> None:
+        shown, image = self.desk.shown, self.image.value
+        if self.prompts.empty and shown in self.image.choices and image and same_grid(shown, image):
+            self.image.value = shown
+
+    def _start_drag(self, point: Any, pixel: Any, across: int, right: bool) -> Any:
+        self.give_back_keys()
+        return self.canvas.start(point, pixel, across, right)
 
     def _on_selection(self, _: Any) -> None:
         active = self.viewer.layers.selection.active
@@ -225,163 +372,40 @@ class RoiWidget(Dock):
         self.use(None)
         self.canvas.draw()
 
+    def _on_removed(self, event: Any) -> None:
+        self._history.forget(event.value)
+
+    def _on_paint(self, layer: Labels) -> None:
+        if self.desk.case_of(layer) == self.case:
+            self._history.edited(layer)
+
+    def _on_new_case(self, layer: Labels) -> None:
+        """The worklist has opened one. The tool in hand stays in hand."""
+        self.contrasts.chosen = self.desk.scans(self.case)
+        self.target.layer.value = layer
+        self.use(self._last_tool)
+
     def _on_inputs(self) -> None:
-        if self._lead is not None and self._lead not in self.viewer.layers:
-            self._let_go()  # the next scan may share its grid, and be another patient's
-        elif self.roi is not None:
-            self._ask("", _unchanged)
+        gone = self._scan is not None and self._scan not in self.viewer.layers
+        if gone or self._case != self.case:
+            self._let_go()
+            self.canvas.close()
+            self._case = self.case
+            self.target.start_case()
+        elif self.roi is not None or self._tool:
+            self.ask("", _unchanged)
 
     def _on_grow(self, distance: float) -> None:
-        if self._waiting and self._waiting[-1].kind == "grow":
-            self._waiting.pop()
-        self._ask("grow", lambda _, prompts: replace(prompts, grow=distance))
-
-    def on_gesture(self, gesture: Gesture) -> None:
-        """Take a click or a drag as a prompt for the tool in use."""
-        path, across, depth = gesture.path, gesture.across, self.depth.value
-        if self._tool == "Box":
-            self._ask("box", lambda s, prompts: s.boxed(prompts, path[[0, -1]], across, depth))
-        elif self._tool == "Lasso":
-            adds = not gesture.right_button
-            self._ask(
-                "lasso", lambda session, prompts: session.lassoed(prompts, path, across, adds)
-            )
-        elif self._tool in ("Part", "Class"):
-            pick = part_at if self._tool == "Part" else class_at
-            self._pick(lambda _, labels: pick(labels, path[0]))
-        elif self._tool:
-            inside = (self._tool == "Inside") != gesture.right_button
-            self._ask("mark", lambda session, prompts: session.marked(prompts, path, inside))
-
-    def _pick(self, choose: Callable[[Session, Any], Any]) -> None:
-        with self.explaining():
-            layer = self.classes.value
-            part = None if layer is None else self._labels(self._current_session().source, layer)
-
-            def change(session: Session, _: Prompts) -> Prompts:
-                return Prompts(
-                    start=choose(session, session.placed(part) if part else session.classes)
-                )
-
-            self._ask("pick", change)
-
-    def _part(self, source: Source, layer: Any) -> Part:
-        return source.part(layer, self.image.value, self.viewer.dims)
-
-    def _labels(self, source: Source, layer: Any) -> Part:
-        return source.labels(layer, self.image.value, self.viewer.dims)
-
-    def _current_session(self) -> Session:
-        """The session for the layers now chosen. Prompts carry over to a scan on the same grid."""
-        image, canvas = self.image.value, self.canvas
-        if image is None:
-            raise InputError("Open a scan first.")
-        source = Source.of(image, self.viewer.dims)
-        layers = self.contrasts.after(image)
-        mask = None if self.mask.value is None else self._labels(source, self.mask.value)
-        session = Session(
-            source,
-            [source.contrast(x, image, self.viewer.dims) for x in layers],
-            mask,
-            self.strip.value,
-        )
-        if canvas.layer is not None and not overlaps(canvas.layer, image):
-            self._let_go()
-            canvas.close()
-        self._lead = image
-        if not canvas.open:
-            canvas.place(source)
-        if self._session is None or not session.same_as(self._session):
-            self._session = session
-        return self._session
+        if self._queue.waiting and self._queue.waiting[-1].kind == "grow":
+            self._queue.waiting.pop()
+        self.ask("grow", lambda _, prompts: replace(prompts, grow=distance))
 
     def _let_go(self) -> None:
-        """Leave the present scan. An outline that was not accepted stays in view."""
-        self.runner.stop()
-        self._waiting.clear()
+        """Leave the present scan. An outline that was not accepted stays as a layer."""
+        self._queue.stop()
         if self.roi is not None:
             self.canvas.hand_over()
-        self._lead = self._session = self.target.layer.value = None
+        self._scan = self._session = self.target.layer.value = None
+        self._history = History()
         self._arm(None)
-        self._start_next()
-
-    def _ask(self, kind: str, change: Change) -> None:
-        with self.explaining():
-            self._current_session()
-            self._waiting.append(Request(kind, change))
-            self._work()
-
-    def _work(self) -> None:
-        """Take the next request, unless one is under way. No click is ever dropped."""
-        if self.runner.busy or not self._waiting or self._session is None:
-            return
-        request, session, before = self._waiting.popleft(), self._session, self.prompts
-
-        def steps() -> Steps[tuple[Prompts, Roi | None, str]]:
-            yield Progress("Outlining")
-            with session.lock:
-                prompts = request.change(session, before)
-                roi = session.outline(prompts)
-                words = _describe(prompts, roi)
-                return prompts, roi if roi is not None and roi.voxels else None, words
-
-        if request.kind in ("find", "pick"):
-            self.runner.say("Looking...")
-        self.runner.start(
-            steps(), lambda made: self._show(request.kind, *made), failed=self._work, quiet=True
-        )
-
-    def _show(self, kind: str, prompts: Prompts, roi: Roi | None, words: str) -> None:
-        if kind == "undo" and len(self._history) > 1:
-            self._history.pop()
-        elif kind == self._history[-1][0] == "grow":
-            self._history[-1] = kind, prompts
-        elif prompts is not self.prompts:
-            self._history.append((kind, prompts))
-        self.roi = roi
-        self.canvas.show(prompts, self.roi)
-        if kind == "find" and self.roi is not None:
-            self.canvas.look_at(self.roi.mask)
-        if kind != "grow" and not self._waiting:
-            self._show_growth()
-        if kind or words:
-            self.runner.say(words)
-        if kind == "accept":
-            with self.explaining():
-                self._write()
-        self._work()
-
-    def _show_growth(self) -> None:
-        with self.grow.changed.blocked():
-            self.grow.value = self.prompts.grow
-
-    def _outline(self) -> Roi:
-        if self.roi is None:
-            raise InputError("There is no outline yet.")
-        return self.roi
-
-    def _write(self) -> None:
-        roi, source = self._outline(), self._current_session().source
-        if self.target.layer.value is None:
-            tool = self._tool
-            self.target.add_layer(source)
-            self._arm(tool)
-            # Making the layer held the viewer up for long enough, so the writing waits a turn.
-            self._waiting.appendleft(Request("accept", _unchanged))
-        else:
-            self.runner.say(self.target.write(roi, self._part(source, self.target.layer.value)))
-            self._start_next()
-
-    def _start_next(self) -> None:
-        self._history, self.roi = [("", Prompts())], None
-        self.canvas.show(self.prompts, None)
-        self._show_growth()
-
-
-def _describe(prompts: Prompts, roi: Roi | None) -> str:
-    if roi is None:
-        return ""
-    size = [roi.summary] if roi.voxels else []
-    if prompts.candidate is not None and roi.candidates:
-        size.insert(0, f"Candidate {prompts.candidate + 1} of {roi.candidates}.")
-    return " ".join([*size, *roi.notes])
+        self._display(None)

@@ -11,12 +11,13 @@ from qtpy.QtWidgets import QVBoxLayout, QWidget
 from nenomimo.core.errors import InputError
 from nenomimo.core.image.labels import label_sizes
 from nenomimo.io.text import write_table
-from nenomimo.plugin.common.dock import PREVIEW, Dock, button
-from nenomimo.plugin.common.form import row
+from nenomimo.plugin.common.dock import Dock
+from nenomimo.plugin.common.form import button, row
 from nenomimo.plugin.common.saving import ask_path
 from nenomimo.plugin.common.tables import Table
+from nenomimo.plugin.desk.desk import PREVIEW
 from nenomimo.plugin.layers.geometry import full_data, layer_grid
-from nenomimo.plugin.layers.labels import names_of, relabel
+from nenomimo.plugin.layers.labels import names_of, rewrite
 
 _MOST_ROWS = 1000
 
@@ -107,7 +108,8 @@ class ClassesPanel(QWidget):
             if self.layer is None or len(rows) < 2:
                 raise InputError("Select two or more rows to merge, with Ctrl or Shift.")
             first, *others = (self.table.columns["label"][y] for y in rows)
-            relabel(self.layer, np.isin(np.asarray(full_data(self.layer)), others), first)
+            data = np.asarray(full_data(self.layer))
+            rewrite(self.layer, np.where(np.isin(data, others), first, data))
             self.table.clearSelection()
             self._annotate({})
             self.refresh()

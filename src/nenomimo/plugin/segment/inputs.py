@@ -59,7 +59,7 @@ class Inputs:
 
     def __init__(self, dock: Dock) -> None:
         self._viewer = dock.viewer
-        self.image = dock.layer_box("image", "The scan to segment.", Image)
+        self.image = dock.scan_box("The scan to segment.")
         self.contrasts = dock.layer_list("contrasts", "Other scans of this patient.", Image)
         tooltip = "Only its non-zero voxels are used. Without one, padding is left out."
         self.mask = dock.layer_box("mask", tooltip, Labels | Image, "automatic")

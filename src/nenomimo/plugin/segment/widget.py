@@ -17,8 +17,8 @@ from nenomimo.core.tissue.result import Segmentation
 from nenomimo.core.tissue.stacks import Stack
 from nenomimo.core.work import Steps
 from nenomimo.io.text import load_record, save_settings
-from nenomimo.plugin.common.dock import Dock, button
-from nenomimo.plugin.common.form import SettingsForm, column, folded, row
+from nenomimo.plugin.common.dock import Dock
+from nenomimo.plugin.common.form import SettingsForm, button, column, folded, row
 from nenomimo.plugin.common.saving import ask_path, save_labels
 from nenomimo.plugin.layers.labels import LABEL_STYLE, features_of, metadata_of, names_of
 from nenomimo.plugin.segment import plot_panels

@@ -5,7 +5,8 @@ from functools import partial
 
 import numpy as np
 
-from nenomimo.core.anatomy.atlas_fit import TISSUES, AtlasFit
+from nenomimo.core.anatomy.atlas_fit import AtlasFit
+from nenomimo.core.image.scheme import TISSUES
 from nenomimo.core.kernels.jit import Array
 from nenomimo.core.kernels.neighbours import Rows, look_up
 from nenomimo.core.settings import Settings
