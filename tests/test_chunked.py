@@ -30,7 +30,7 @@ def test_lazy_results_equal_those_in_memory(model, masked):
     options = {
         "model": model,
         "k": (3, 4),
-        "spacing": (2, 1, 1),
+        "spacing": head().spacing,
         "mask": head().labels > 1 if masked else None,
     }
     lazy, eager = (nenomimo.segment(x, **options) for x in (da.from_array(image, chunks=16), image))

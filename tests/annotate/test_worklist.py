@@ -49,7 +49,8 @@ def test_inputs_and_other_peoples_changes_are_never_replaced(tmp_path):
 def test_another_patient_of_the_same_name_gets_no_labels(tmp_path):
     works = [Worklist(save_patients(tmp_path / str(n), n), tmp_path / "out") for n in (0, 5)]
     for label, work in enumerate(works, 1):
-        assert not (opened := work.open(work.cases[0])).labels.data.any()
+        opened = work.open(work.cases[0])
+        assert not opened.labels.data.any()
         work.save(opened, marked(opened, label), DONE)
     assert [work.open(work.cases[0]).labels.data.max() for work in works] == [1, 2]
 

@@ -84,9 +84,7 @@ def test_samples(viewer, key, count):
     assert viewer.screenshot(flash=False)[..., :3].std() > 10
 
 
-def test_scans_on_different_grids_overlay_but_do_not_combine(
-    viewer, open_scan, widget, run, tmp_path
-):
+def test_scans_on_different_grids_overlay_and_combine(viewer, open_scan, widget, run, tmp_path):
     fine = nibabel.Nifti1Image(head().image, AFFINES["sagittal"])
     coarse = nibabel.as_closest_canonical(fine.slicer[4:, ::2, 3:-5:3])
     layers = [
@@ -101,7 +99,7 @@ def test_scans_on_different_grids_overlay_but_do_not_combine(
             == layers[1].data[*index]
         )
     widget.inputs.image.value, widget.inputs.contrasts.chosen = layers[0], layers[1:]
-    assert "same grid" in run(model="adaptive")
+    assert "was aligned: it moved by 0.0 mm" in run(model="adaptive")
 
 
 def test_a_dicom_folder_with_a_choice_of_series(viewer, tmp_path, monkeypatch):

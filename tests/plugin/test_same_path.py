@@ -28,7 +28,7 @@ def test_find(dock, open_scan, wait, path):
     widget, expected = dock("Extract ROI"), nenomimo.extract_roi(nenomimo.read(path))
     widget.find()
     assert expected.summary in wait(widget)
-    widget.accept()
+    widget.buttons["Accept"].native.click()
     wait(widget)
     np.testing.assert_array_equal(saved(widget.target.layer.value, path), expected.mask)
 

@@ -87,9 +87,15 @@ def case_at(path: PurePath) -> tuple[PurePath, str]:
         name = re.sub(r"_\d{4}$", "", name)
     # "t1" and "t2" may be visits. They are contrasts in a folder's name if the file's has none.
     rest, contrasts = _rest(name, True), contrast_of(name) is None
-    while folder.name and not _rest(folder.name, contrasts):
-        folder = folder.parent
+    folder = _telling(folder, contrasts)
     own = _rest(folder.name, contrasts)
     if own and rest.casefold() in ("", own.casefold()):
-        return folder.parent, own
+        return _telling(folder.parent, False), own
     return folder, rest or name
+
+
+def _telling(folder: PurePath, contrasts: bool) -> PurePath:
+    """The nearest folder whose name says more than what it holds."""
+    while folder.name and not _rest(folder.name, contrasts):
+        folder = folder.parent
+    return folder

@@ -3,7 +3,7 @@
 from typing import Any
 
 import napari
-from qtpy.QtCore import Qt
+from qtpy.QtCore import Qt, QTimer
 from qtpy.QtWidgets import QDockWidget
 
 from nenomimo.annotate.worklist import Worklist
@@ -22,9 +22,13 @@ def arrange(viewer: "napari.Viewer") -> dict[str, Any]:
     for dock in naparis:
         if dock is not cases and not dock.isHidden():
             window.tabifyDockWidget(cases, dock)
-    cases.raise_()
     window.splitDockWidget(planes, roi, Qt.Orientation.Horizontal)
-    window.resizeDocks([cases, planes, roi], [280, 250, 335], Qt.Orientation.Horizontal)
+
+    def settle() -> None:  # napari sizes and raises its own docks once the window shows
+        cases.raise_()
+        window.resizeDocks([cases, planes, roi], [270, 265, 335], Qt.Orientation.Horizontal)
+
+    QTimer(window, singleShot=True, timeout=settle).start(50)
     return {name: widget for name, (_, widget) in docks.items()}
 
 

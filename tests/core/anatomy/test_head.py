@@ -69,7 +69,7 @@ def test_the_ripples_that_splines_leave_are_background(kind):
 
 def test_an_unsure_mask_is_doubtful(monkeypatch):
     volume = head(SHAPE, skull=True).volume
-    for chance, stripped in ((0.4, False), (0.7, True)):
+    for chance, stripped in ((0.5, False), (0.75, True)):
         monkeypatch.setattr("nenomimo.core.anatomy.head.Head.surrounded", chance)
         result = nenomimo.segment(volume, model="gmm", k=3)
         assert result.stripped == stripped

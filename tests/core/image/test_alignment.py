@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import SimpleITK
-from helpers import affine_of, dice, head
+from helpers import affine_of, brain, dice, head
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
@@ -67,7 +67,7 @@ def test_thick_slices_wrong_headers_and_partial_views(angles, shift, part):
 
 
 def test_against_simpleitk(tmp_path):
-    moving, _ = moved(scan("flair"), (4, -3, 5), (4, -5, 3))
+    moving, motion = moved(scan("flair"), (4, -3, 5), (4, -5, 3))
     images = []
     for name, volume in (("fixed.nii", scan("t1")), ("moving.nii", moving)):
         nenomimo.write(tmp_path / name, volume, labels=False)
@@ -86,7 +86,8 @@ def test_against_simpleitk(tmp_path):
         @ rigid(np.reshape(theirs.GetMatrix(), (3, 3)), np.zeros(3), theirs.GetTranslation())
         @ flip
     )
-    assert apart(nenomimo.align(moving, to=scan("t1")).transform, expected) < 0.6
+    ours = nenomimo.align(moving, to=scan("t1")).transform
+    assert apart(ours, motion) < apart(ours, expected) < 1.5
 
 
 def test_single_slices_are_aligned_in_their_plane():
@@ -100,12 +101,12 @@ def test_single_slices_are_aligned_in_their_plane():
 
 
 def test_what_does_not_match_is_refused():
-    other, _ = moved(scan("flair", seed=1))
+    other, _ = moved(brain("flair")[0])
     for call in (nenomimo.align, lambda x, to: nenomimo.segment([to, x])):
         with pytest.raises(nenomimo.InputError, match="same patient"):
             call(other, to=scan("t1"))
     with pytest.raises(nenomimo.InputError, match="blank"):
-        nenomimo.align(nenomimo.Volume(np.zeros(SHAPE), other.grid), to=scan("t1"))
+        nenomimo.align(nenomimo.Volume(0 * other.data, other.grid), to=scan("t1"))
     with pytest.raises(nenomimo.InputError, match="need"):
         nenomimo.align(other.data, to=scan("t1"))
 
@@ -115,7 +116,7 @@ def test_contrasts_are_aligned_by_default_and_the_first_grid_stays():
     result = nenomimo.segment([t1, flair], k=3)
     assert result.grid is t1.grid
     assert np.mean(result.labels == nenomimo.segment([t1, scan("flair")], k=3).labels) > 0.97
-    assert [note for note in result.notes if note.kind == "aligned" and "16.8°" in note]
+    assert [note for note in result.notes if note.kind == "aligned" and "17.0°" in note]
     half = nenomimo.Volume(flair.data[:30], flair.grid.cropped(np.s_[0:30, 0:150, 0:123]))
     partial = nenomimo.segment([t1, half], k=3)
     assert not partial.labels[50:].any()

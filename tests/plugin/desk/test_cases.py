@@ -152,7 +152,7 @@ def test_contrasts_cycle_and_labels_hide(viewer, widget, keys):
     keys("Shift+C")
     assert (widget.desk.shown.name, widget.roi) == ("t1ce", shown)
     keys("Shift+H")
-    assert not (target.visible or widget.canvas.layer.visible)
+    assert (target.visible, widget.canvas.layer.visible) == (False, False)
     keys("Shift+H", "Shift+Return")
     assert (widget.image.value.name, widget.target.layer.value, target.visible) == (
         "t1ce",

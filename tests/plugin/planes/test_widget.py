@@ -11,14 +11,14 @@ from nenomimo.core.image.boxes import bounding_box
 from nenomimo.plugin.annotate import arrange
 from nenomimo.plugin.desk.bearings import letters
 
-CASE = head(contrast="flair", tumour=True)
+CASE = head(contrast="flair", tumour=True, seed=2)
 CENTRE = tuple(round(at) for at in ndimage.center_of_mass(CASE.tumour))
 
 
 @pytest.fixture
 def docks(viewer, open_scan, patients, qtbot):
     made = arrange(viewer)
-    open_scan(patients / "A/flair.nii")
+    open_scan(patients / "C/flair.nii")
     qtbot.wait(100)
     viewer.reset_view()
     made["Planes"].give_back_keys()

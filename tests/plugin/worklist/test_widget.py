@@ -74,6 +74,7 @@ def test_a_random_walk_mixes_and_loses_nothing(viewer, docks, qtbot, answer):
 
     for _ in range(300):
         case, action = roi.case and roi.case.name, rng.integers(14)
+        opened, layer = cases.opened, cases.layer
         if case is None or action == 0:
             click_row(qtbot, cases, rng.integers(3))
         elif action == 1 and rng.random() < 0.4:
@@ -90,7 +91,6 @@ def test_a_random_walk_mixes_and_loses_nothing(viewer, docks, qtbot, answer):
                 )
             else:
                 key(viewer, keys[action - 7])
-        opened, layer = cases.opened, cases.layer
         settle(qtbot, docks)
         for each in viewer.layers:
             if isinstance(each, Labels) and not each.name.startswith("outline"):

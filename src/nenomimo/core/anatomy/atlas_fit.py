@@ -16,13 +16,14 @@ from nenomimo.core.anatomy.registration import (
 )
 from nenomimo.core.image.filters import along, tents
 from nenomimo.core.image.interpolation import interpolate
-from nenomimo.core.image.morphology import depth, fill_holes, grown
+from nenomimo.core.image.morphology import depth, fill_holes, grown, parts
 from nenomimo.core.image.scan import Scan
 from nenomimo.core.kernels.jit import Array
 from nenomimo.core.work import serial_blas
 
 _THINNEST = 24.0  # mm of a slab
 _VOLUMES = (150.0, 2700.0)  # mL of a mask that may be a brain, or a slab of one
+_WHOLE = 1000.0  # mL: a brain this large has lost little at a single cut
 _CUT = 2000.0  # mm2: a mask that ends in a flat face this large is part of something larger
 _STRETCH, _DISTORTION = (0.85, 1.7), 1.4  # from a brain to the atlas; and its most over its least
 _OVERLAP = 0.94  # Dice of the masks, after the affine
@@ -94,19 +95,21 @@ class AtlasFit:
 
     @cached_property
     def lesion_ml(self) -> float:
-        """The volume of what is bulky, and is neither the expected tissue nor a wide ventricle."""
+        """The largest bulky mass that is neither the expected tissue nor a wide ventricle."""
         cells, mismatch, odd = self.cells, self.mismatch, np.zeros(self.cells.share.shape, bool)
         inner = grown(cells.share > 0.9, cells.spacing, -4.0)[cells.near]
         if not inner.any():
             return 0.0
         errors, values = mismatch.residuals, cells.values[cells.near]
         spread = 1.4826 * np.median(np.abs(errors[inner] - np.median(errors[inner])))
+        spread = max(spread, 0.4 * abs(mismatch.levels[2] - mismatch.levels[1]))  # grey for white
         fluid = np.abs(values - mismatch.levels[0]) < 0.5 * np.abs(mismatch.levels[1:]).min()
         odd[cells.near] = mismatch.fluid > 0.3
         fluid &= grown(odd, cells.spacing, 7.0)[cells.near]
         odd[cells.near] = inner & (np.abs(errors) > 2.5 * spread) & ~fluid
-        bulky = grown(grown(odd, cells.spacing, -3.5), cells.spacing, 5.5) & odd
-        return float(bulky.sum() * np.prod(cells.spacing) / 1000)
+        steps = np.minimum(cells.spacing, 3.4).tolist()  # one thick slice alone shows no bulk
+        bulky = grown(grown(odd, steps, -3.5), steps, 5.5) & odd
+        return float(parts(bulky)[1].max() * np.prod(cells.spacing) / 1000)
 
     @property
     def healthy(self) -> bool:
@@ -146,6 +149,7 @@ def fit_atlas(scan: Scan) -> AtlasFit | None:
         most, _, least = np.linalg.svd(matrix[:, :3])[1]
         plausible = most < _DISTORTION * least and mismatch.overlap > _OVERLAP
         plausible &= not sized or (_STRETCH[0] < least and most < _STRETCH[1])
-        if not plausible or (cut.any() and mismatch.explained < _EXPLAINED):
+        slab = cut.sum() > (volume > _WHOLE)
+        if not plausible or (slab and mismatch.explained < _EXPLAINED):
             return None
         return AtlasFit(scan, spacing, cells, matrix, *fit_deformation(cells, matrix))

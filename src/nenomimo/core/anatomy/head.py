@@ -21,6 +21,10 @@ _FLAT = 20  # an array that is this many times as long as it is thick is seen as
 _CLOSEST = 180.0  # mm: the least side of a close look, though a slab may show little brain
 _APART = 0.05  # of the largest part: smaller ones are dropped. In a slice, lobes may lie apart.
 _ALONE = 0.82  # of a scan: a brain that fills this much has no skull around it
+_CUT_FACE = 0.08  # of a face of the box around a scan: a neck or a slab runs out of view there
+# What has padding all round is whole, and few whole heads are mostly brain. From the brain's share
+# of it, to the odds against a skull.
+_NO_NECK = ((0.42, 0.55), (1.0, 2.5))
 _NO_SIGN = 0.02  # no middle slice is this likely to show a head: the volume need not be looked at
 
 
@@ -92,7 +96,11 @@ class Head:
         share = self._wide.brain.sum() / max(self._wide.seen.sum(), 1)
         if self._wide.surrounded < _NO_SIGN or not 0 < share < _ALONE:
             return 0.0
-        return (self._wide.surrounded + self.close.surrounded) / 2
+        chance = (self._wide.surrounded + self.close.surrounded) / 2
+        faces = (self._mask.take(end, axis).mean() for axis in range(3) for end in (0, -1))
+        if self._flat or max(faces) > _CUT_FACE:
+            return chance
+        return chance / (chance + (1 - chance) * float(np.interp(share, *_NO_NECK)))
 
     def _middle_slice(self, axis: int) -> float:
         turn, middle = _first(axis), self._mask.shape[axis] // 2

@@ -16,7 +16,7 @@ _UNCLEAR = Note(Kind.UNSURE_BRAIN, "The brain was hard to tell from the skull: c
 _KEPT = Note(
     Kind.UNSURE_BRAIN, "This may be a head, but no skull was left out: if so, turn its removal on."
 )
-_MAYBE, _LIKELY, _SURE = 0.25, 0.6, 0.85  # that there is something around a brain
+_MAYBE, _LIKELY, _SURE = 0.45, 0.7, 0.82  # that there is something around a brain
 _CLEAR = 0.9  # the Dice that the network expects of its mask
 
 

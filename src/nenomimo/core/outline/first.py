@@ -13,7 +13,7 @@ from nenomimo.core.image.boxes import (
     union,
     widened,
 )
-from nenomimo.core.image.morphology import grown
+from nenomimo.core.image.morphology import fill_holes, grown
 from nenomimo.core.image.orientation import Orientation
 from nenomimo.core.kernels.jit import Array
 from nenomimo.core.outline.contrasts import Contrasts
@@ -25,6 +25,7 @@ from nenomimo.core.work import alone, parallel_map
 _SCALES = (18.0, 45.0, 110.0, 270.0)  # mm: the crops in which a click's region is sought
 _WIDER = 2.0  # the margin along an axis on which an outline ran out of its crop
 _MAIN_SHARE = 0.25  # of the largest part's size: smaller parts are dropped, unless they are marked
+_GAP = 0.22  # of a box's side: half of the widest break in a rim
 _FEWEST = 9  # voxels across the smallest of those
 # A click's region needs this expected Dice, and so much more for each factor of e in its voxels.
 _CONVINCING, _DEMAND = 0.3, 0.027
@@ -48,7 +49,21 @@ def section_in(contrasts: Contrasts, box: Box, axis: int, inside: Array) -> Lass
     found = from_box(flat, Cues(flat_box, points))
     mask = np.zeros(flat.shape, bool)
     mask[flat_box] = found.crop.spread(found.probability).on(flat_box, 0) > 0.5
+    if not len(points):
+        mask[flat_box] = _with_middle(mask[flat_box])
     return Lasso(axis, at, turn.inverse.apply(mask))
+
+
+def _with_middle(section: Array) -> Array:
+    """A box alone means all that it is drawn around, though its rim be brighter, or broken."""
+    middle = tuple(n // 2 for n in section.shape)
+    if section[middle]:
+        return section
+    steps, room = (1, *(1 / n for n in section.shape[1:])), (0, *middle[1:])
+    wide = grown(np.pad(section, np.transpose([room, room])), steps, _GAP)
+    inner = tuple(slice(pad, pad + n) for pad, n in zip(room, section.shape, strict=True))
+    filled = grown(fill_holes(wide), steps, -_GAP)[inner] | section
+    return filled if filled[middle] else section
 
 
 def drawn_box(lassos: tuple[Lasso, ...]) -> Box | None:

@@ -83,6 +83,14 @@ class Dock(QScrollArea):
         """A field that kept the focus would swallow the shortcuts."""
         self._canvas.setFocus()
 
+    @contextmanager
+    def keeping_focus(self) -> Iterator[None]:
+        """napari's spin boxes, and magicgui's, take the focus whenever their value is set."""
+        before = self.window().focusWidget()
+        yield
+        if self.window().focusWidget() is not before:
+            (before or self._canvas).setFocus()
+
     def listen(self, event: Any, callback: Callable[..., Any]) -> None:
         """Follow an event of the viewer for as long as the dock is open."""
         self._subscriptions.append((event, callback))

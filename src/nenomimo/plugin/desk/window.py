@@ -28,6 +28,8 @@ def fittings_of(given: "napari.Viewer") -> Fittings:
     if (key := id(viewer)) not in _fittings:
         # napari has no public way to its main window, or to the widget of its canvas.
         window, canvas = viewer.window._qt_window, viewer.window._qt_viewer.canvas.native
+        # napari 0.10 runs OpenGL commands when a layer goes, in whichever context Qt last used.
+        viewer.layers.events.removing.connect(lambda _: canvas.makeCurrent(), position="last")
         desk = Desk(viewer)
         _fittings[key] = Fittings(desk, Guard(desk, window), Bearings(desk, canvas), canvas)
         window.destroyed.connect(lambda: _fittings.pop(key, None))

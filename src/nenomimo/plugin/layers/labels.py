@@ -57,6 +57,7 @@ def rewrite(layer: Labels, labels: Array, start: tuple[int, ...] = ()) -> None:
     part = tuple(slice(at, at + n) for at, n in zip(start, lengths, strict=True))
     changed = np.asarray(data[part]) != labels.reshape(lengths)
     index, values = np.argwhere(changed) + start, labels.reshape(lengths)[changed]
+    layer.visible = True  # napari 0.10 writes to the slice on screen, and a hidden layer has none
     with layer.block_history():
         for label in np.unique(values).tolist():
             layer.data_setitem(tuple(index[values == label].T), label)

@@ -32,7 +32,8 @@ class Target:
     """The Labels layer that is written to, the label, and what that may be painted over."""
 
     def __init__(self, dock: Dock) -> None:
-        self._viewer, self._desk, self._present = dock.viewer, dock.desk, set[int]()
+        self._dock, self._desk, self._present = dock, dock.desk, set[int]()
+        self._first = 0  # the scheme's first label
         self.layer = dock.layer_box("write to", "Where Accept writes.", Labels, "a new layer")
         self.label = widgets.SpinBox(min=1, max=HIGHEST_LABEL, tooltip="Keys 1 to 9 choose it.")
         self._name = widgets.Label()
@@ -62,13 +63,21 @@ class Target:
 
     def start_case(self) -> None:
         """Every case starts alike, so that the same keys give the same labels."""
-        self.label.value, self.mode.value = next(iter(self._desk.scheme.names), 1), ADD
+        self._first, self.mode.value = next(iter(self._desk.scheme.names), 1), ADD
+        self.choose(self._first)
         self._on_label()
+
+    def choose(self, label: int) -> None:
+        """The label to write."""
+        with self._dock.keeping_focus():
+            self.label.value = label
 
     def add_layer(self, source: Source) -> None:
         """Make an empty layer over a scan, and choose it."""
         arguments = source.layer_arguments() | {"name": f"{source.name} regions"} | LABEL_STYLE
-        self.layer.value = self._viewer.add_labels(np.zeros(source.shape, np.uint16), **arguments)
+        self.layer.value = self._dock.viewer.add_labels(
+            np.zeros(source.shape, np.uint16), **arguments
+        )
 
     def accept(self, roi: Roi, corrects: Correction | None, part: Part) -> str:
         """Write an outline, and say what was really written."""
@@ -100,7 +109,6 @@ class Target:
             return "That changes nothing."
         frame: Any = part.index[: -len(box)]
         rewrite(layer, after, (*frame, *corner(box).tolist()))
-        layer.visible = True
         if pen.label not in self._present:
             self._present.add(pen.label)
             self.over.reset_choices()
@@ -142,14 +150,17 @@ class Target:
 
     def _on_scheme(self) -> None:
         self._on_layer()
-        if self.label.value not in self._desk.scheme.names or not self._present:
+        labels = [*self._desk.scheme.names]
+        if self.label.value not in labels or labels[0] != self._first:
             self.start_case()
 
     def _on_label(self) -> None:
         label, layer = self.label.value, self.layer.value
         colour = self._desk.scheme.colours.get(label) or usual_entry(label).colour
         if layer is not None and label <= np.iinfo(layer.data.dtype).max:
-            layer.selected_label, colour = label, tuple(np.ravel(layer.colormap.map(label)))
+            colour = tuple(np.ravel(layer.colormap.map(label)))
+            with self._dock.keeping_focus():
+                layer.selected_label = label
         self._name.value = self._names().get(label, "")
         self._name.native.setStyleSheet(
             f"border-left: 12px solid {colour_text(colour)}; padding: 2px"

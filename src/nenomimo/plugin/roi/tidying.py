@@ -55,10 +55,10 @@ class Tidying:
 
     def stroke(self, gesture: Gesture) -> None:
         """Paint, or erase with the right button."""
-        pen, width = self._target.pen, self.brush.value
+        width = self.brush.value
 
         def paint() -> str:
-            part = self._dock.written_part()
+            pen, part = self._target.pen, self._dock.written_part()
             box, mask = brushed(gesture.path, gesture.across, width, part.grid)
             change = pen.subtracted if gesture.right_button else pen.added
             return self._target.edit(
@@ -121,10 +121,8 @@ class Tidying:
         return region
 
     def _tidy(self, change: Callable[..., Array], *images: Part) -> None:
-        pen = self._target.pen
-
         def write() -> str:
-            part = self._dock.written_part()
+            pen, part = self._target.pen, self._dock.written_part()
             region = self._own(part.load())
             box = widened(bounding_box(region), 1, (1,) * region.ndim, region.shape)
             return self._target.edit(

@@ -104,7 +104,7 @@ class RoiWidget(Dock):
             made.native.setCheckable(name in TOOLS)
         self.bind("Control+Z", self.undo)
         for number in range(1, 10):
-            self.bind(str(number), partial(setattr, self.target.label, "value", number))
+            self.bind(str(number), partial(self.in_turn, partial(self.target.choose, number)))
 
     def _lay_out(self) -> None:
         def buttons(*names: str) -> widgets.Container:
@@ -303,7 +303,7 @@ class RoiWidget(Dock):
         self.bearings.refresh()
         if prompts.corrects is not before.corrects:
             self.target.mode.value = REPLACE if prompts.corrects else ADD
-            self.target.label.value = (prompts.corrects or self.target.pen).label
+            self.target.choose((prompts.corrects or self.target.pen).label)
         if not self._queue.waiting:
             with self.grow.changed.blocked():
                 self.grow.value = prompts.grow
