@@ -12,7 +12,7 @@ from nenomimo.core.kernels.jit import Array
 from nenomimo.core.phantoms import bias_field
 
 
-def _named(folder: Path, index: int) -> str:
+def named(folder: Path, index: int) -> str:
     return folder.name + " (held out)" * (index % 3 == 2)
 
 
@@ -40,7 +40,7 @@ def heads(data: Path) -> Iterator[Row]:
         sizes = dict(zip(result.names.values(), result.volumes, strict=False))
         tissues = (round(sizes.get(f"{name} matter", 0)) for name in ("grey", "white"))
         memory = round(added_memory(partial(nenomimo.segment, image)))
-        yield _named(folder, index), *scores, *tissues, seconds, memory
+        yield named(folder, index), *scores, *tissues, seconds, memory
 
 
 def untouched(data: Path) -> Iterator[Row]:
@@ -60,7 +60,7 @@ def tissues(data: Path) -> Iterator[Row]:
         results = [nenomimo.segment(x) for x in (image, shaded)]
         results.append(nenomimo.segment(image, bias="off"))
         scores = [nenomimo.compare(r.labels, truth.data, mask=truth.data).dice for r in results]
-        yield _named(folder, index), *((each[2] + each[3]) / 2 for each in scores)
+        yield named(folder, index), *((each[2] + each[3]) / 2 for each in scores)
 
 
 def with_means(rows: list[Row]) -> list[Row]:

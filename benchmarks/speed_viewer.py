@@ -65,7 +65,7 @@ def features(viewer: napari.Viewer, t1: Path, flair: Path) -> Iterator[tuple[str
     viewer.layers.clear()
     viewer.open(flair, plugin="napari-nenomimo")
     widget = dock("Extract ROI")
-    yield "Find", *measure(widget.find, widget.runner)
+    yield "Find", *measure(widget.finding.find, widget.runner)
     measure(partial(widget.use, "Outside"), widget.runner)
     points = np.random.default_rng(0).choice(np.argwhere(widget.roi.mask), 5)
     clicks = [

@@ -9,9 +9,15 @@ from .core.image.scheme import Scheme as Scheme
 from .core.image.volume import Volume as Volume
 from .core.measure.comparison import Comparison as Comparison
 from .core.measure.comparison import compare as compare
+from .core.measure.measurement import Measurements as Measurements
+from .core.measure.measurement import measure as measure
+from .core.measure.visits import Changes as Changes
+from .core.measure.visits import compare_visits as compare_visits
 from .core.notes import Note as Note
+from .core.outline.lesions import Lesions as Lesions
 from .core.outline.outliner import Outliner as Outliner
 from .core.outline.outliner import extract_roi as extract_roi
+from .core.outline.outliner import find_lesions as find_lesions
 from .core.outline.roi import Roi as Roi
 from .core.phantoms import Phantom as Phantom
 from .core.phantoms import phantom as phantom
@@ -22,6 +28,8 @@ from .core.tissue.segmentation import segment_steps as segment_steps
 from .core.tissue.stacks import Stack as Stack
 from .core.tissue.stacks import segment_frames as segment_frames
 from .core.tissue.stacks import segment_slices as segment_slices
+from .core.tumour.regions import TumourRegions as TumourRegions
+from .core.tumour.regions import tumour_regions as tumour_regions
 from .io.files import read as read
 from .io.files import write as write
 from .io.schemes import load_scheme as load_scheme

@@ -12,6 +12,9 @@ contributions:
     - id: napari-nenomimo.compare
       title: Compare
       python_name: nenomimo.plugin.compare.widget:CompareWidget
+    - id: napari-nenomimo.measure
+      title: Measure
+      python_name: nenomimo.plugin.measure.widget:MeasureWidget
     - id: napari-nenomimo.align
       title: Align
       python_name: nenomimo.plugin.align.widget:AlignWidget
@@ -55,6 +58,8 @@ contributions:
       display_name: Extract ROI
     - command: napari-nenomimo.compare
       display_name: Compare
+    - command: napari-nenomimo.measure
+      display_name: Measure
     - command: napari-nenomimo.align
       display_name: Align
     - command: napari-nenomimo.worklist
@@ -68,11 +73,11 @@ contributions:
     - command: napari-nenomimo.write_labels
       display_name: labels on the scan's grid
       layer_types: [labels]
-      filename_extensions: [.nii.gz, .nii, .nrrd, .seg.nrrd, .tif, .tiff]
+      filename_extensions: [.nii.gz, .nii, .nrrd, .seg.nrrd, .tif, .tiff, .dcm]
     - command: napari-nenomimo.write_segments
       display_name: overlapping labels for 3D Slicer
       layer_types: ["labels{2,255}"]
-      filename_extensions: [.seg.nrrd]
+      filename_extensions: [.seg.nrrd, .dcm]
     - command: napari-nenomimo.write_image
       display_name: image on the scan's grid
       layer_types: [image]
@@ -94,6 +99,7 @@ contributions:
       - command: napari-nenomimo.annotate
       - command: napari-nenomimo.extract_roi
     napari/layers/measure:
+      - command: napari-nenomimo.measure
       - command: napari-nenomimo.compare
     napari/layers/register:
       - command: napari-nenomimo.align

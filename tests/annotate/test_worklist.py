@@ -1,7 +1,10 @@
+import sys
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from dicoms import PATIENT, save_series
 from helpers import head, save_patients
 
 import nenomimo
@@ -77,3 +80,30 @@ def test_a_bad_contrast_is_left_out_and_a_bad_lead_is_an_error(tmp_path):
     with pytest.raises(nenomimo.InputError, match=r"flair\.nii"):
         work.open(work.cases[1])
     assert not work.output.exists()
+
+
+def test_dicom_studies_with_a_seg_as_earlier_labels(tmp_path):
+    stack, drawn = head(contrast="flair").image, head(tumour=True).labels.T
+    for patient in "ab":
+        (tmp_path / "in" / patient).mkdir(parents=True)
+        for series, text in ((2, "t2_tse"), (5, f"{PATIENT} FLAIR")):
+            tags = {"StudyInstanceUID": f"1.{ord(patient)}", "SeriesDescription": text}
+            save_series(tmp_path / "in" / patient / str(series), stack, series, **tags)
+    nenomimo.write(tmp_path / "in/b/5/seg.dcm", drawn, like=nenomimo.read(tmp_path / "in/b/5"))
+    work = Worklist(tmp_path / "in")
+    first, second = map(work.open, work.cases)
+    assert [volume.name for volume in first.scans.volumes] == ["series 5 flair", "series 2 t2"]
+    assert not first.labels.data.any()
+    np.testing.assert_array_equal(second.labels.data, drawn)
+    work.save(second, second.labels, DONE)
+    kept = b"".join(path.read_bytes() for path in work.output.rglob("*.json"))
+    assert (b"done" in kept, b"4711" in kept) == (True, False)
+
+
+def test_the_command(tmp_path, monkeypatch):
+    shown = []
+    monkeypatch.setattr("nenomimo.cli.annotate.window_obstacle", lambda: None)
+    monkeypatch.setitem(sys.modules, "nenomimo.plugin.annotate", SimpleNamespace(show=shown.append))
+    assert main(["annotate", str(tmp_path)]) == 1
+    assert main(["annotate", str(save_patients(tmp_path / "in")), "--scheme", "BraTS"]) == 0
+    assert (len(shown[0].cases), shown[0].scheme) == (3, PRESETS["BraTS"])

@@ -26,8 +26,10 @@ def _image(pixels, kind, series, **more):
         Modality="MR",
         SeriesInstanceUID=f"1.2.3.{series}",
         SeriesNumber=series,
-        **more,
+        StudyInstanceUID="1.2.3",
+        FrameOfReferenceUID="1.2.4",
     )
+    made.update(more)
     made.file_meta = FileMetaDataset()
     made.set_pixel_data(np.ascontiguousarray(pixels, np.uint16), "MONOCHROME2", 16)
     return made

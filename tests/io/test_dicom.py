@@ -195,17 +195,6 @@ def test_monochrome1(tmp_path, bits, more):
     assert_placed_as_in_itk(nenomimo.read(path), SimpleITK.ReadImage(path, imageIO="GDCMImageIO"))
 
 
-def test_a_seg_is_refused_and_does_not_hide_its_scan(tmp_path):
-    save_series(tmp_path, STACK)
-    path = save_image(
-        tmp_path / "a.dcm", STACK[0], 300, SOPClassUID=pydicom.uid.SegmentationStorage
-    )
-    for arguments in ({"path": path}, {"path": tmp_path, "series": 300}):
-        with pytest.raises(ValueError, match="DICOM SEG"):
-            nenomimo.read(**arguments)
-    assert nenomimo.read(tmp_path).data.shape == (44, 52, 12)
-
-
 def test_folders_named_like_old_modules(tmp_path):
     for name in ("dl", "DLFCN"):
         (tmp_path / name).mkdir()

@@ -26,7 +26,7 @@ def saved(layer, path):
 def test_find(dock, open_scan, wait, path):
     open_scan(path)
     widget, expected = dock("Extract ROI"), nenomimo.extract_roi(nenomimo.read(path))
-    widget.find()
+    widget.finding.find()
     assert expected.summary in wait(widget)
     widget.buttons["Accept"].native.click()
     wait(widget)

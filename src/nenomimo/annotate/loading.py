@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from nenomimo.annotate.naming import contrast_of, rank
 from nenomimo.annotate.search import Files
 from nenomimo.core.errors import InputError
 from nenomimo.core.image.alignment import align
@@ -14,6 +13,7 @@ from nenomimo.core.image.resampling import resample
 from nenomimo.core.image.volume import Volume
 from nenomimo.io.files import explained, read
 from nenomimo.io.formats import DICOM, stem
+from nenomimo.io.naming import contrast_of, rank
 
 MOST_SCANS = 8  # of one case
 
@@ -32,7 +32,7 @@ def load_scans(files: Files) -> Scans:
     """A further contrast that cannot be read, or does not match, is left out with a note."""
     notes: list[str] = []
     found = [*(_study(files, notes) if files.study else _files(files, notes))]
-    labels = [each for each in found if not files.study and each.holds_labels]
+    labels = [each for each in found if each.is_labels or (not files.study and each.holds_labels)]
     if not (scans := [each for each in found if each not in labels]):
         raise InputError(" ".join(notes) or f"{files.name} holds labels, and no scan.")
     lead, volumes = scans[0], scans[:1]
@@ -84,7 +84,7 @@ def _study(files: Files, notes: list[str]) -> Iterator[Volume]:
     most = max((len(each.planes) for each in own.values()), default=0)
     keys = [key for key, each in own.items() if len(each.planes) >= min(most, 5) or each.problem]
     keys.sort(key=lambda key: (rank(own[key].description), -len(own[key].planes)))
-    for key in keys[:MOST_SCANS]:
+    for key in keys[:MOST_SCANS] + [key for key, each in own.items() if each.is_segmentation]:
         name = f"series {key} {contrast_of(own[key].description) or ''}".strip()
         try:
             with explained(name, DICOM.title):

@@ -7,11 +7,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from nenomimo.annotate.naming import Case
 from nenomimo.annotate.state import state_folder
 from nenomimo.core.image.volume import Volume
 from nenomimo.io.atomic import replacing
 from nenomimo.io.files import write
+from nenomimo.io.naming import Case
 
 _writer = ThreadPoolExecutor(1, "nenomimo-recovery")  # one, so that writes and removals keep order
 

@@ -9,10 +9,10 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path, PurePath
 
-from nenomimo.annotate.naming import Case, case_at, contrast_of, names_labels, rank
 from nenomimo.batch.receipts import FOLDER, Receipt
 from nenomimo.core.errors import InputError, SeriesKey
 from nenomimo.io.formats import DICOM, FORMATS, is_dicom, stem
+from nenomimo.io.naming import Case, case_at, contrast_of, names_labels, rank
 
 MOST_FILES = 2_000_000
 _SCANS = tuple(suffix for row in FORMATS if row is not DICOM for suffix in row.reads)

@@ -31,6 +31,7 @@ class Recipe:
     series: SeriesKey | None = None
     suffix: str = ".nii.gz"
     overwrite: bool = False
+    parts: bool = False  # of the tumour that `roi` finds
 
     def contrasts_for(self, scan: Path) -> list[Path]:
         """A scan's other contrasts."""
@@ -54,7 +55,7 @@ class Job:
 
     def task(self, recipe: Recipe) -> list[Any]:
         """What, besides the scan's path, makes an output another one."""
-        return [recipe.roi, recipe.channel, self.series]
+        return ["parts" if recipe.parts else recipe.roi, recipe.channel, self.series]
 
 
 def plan(inputs: Sequence[Path], pattern: str, folder: Path, recipe: Recipe) -> list[Job]:
@@ -150,5 +151,6 @@ class _Names:
         folders, slash, start = stem(job.name).rpartition("/")
         while len(os.fsencode(start)) > _LONGEST_STEM:
             start = start[:-1]
-        start = f"{folders}{slash}{start}_{'roi' if self._recipe.roi else 'labels'}"
+        kind = "parts" if self._recipe.parts else "roi" if self._recipe.roi else "labels"
+        start = f"{folders}{slash}{start}_{kind}"
         return (f"{start}{f'_{n}' * (n > 1)}{self._recipe.suffix}" for n in count(1))

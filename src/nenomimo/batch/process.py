@@ -101,7 +101,9 @@ def _read(path: Path, job: Job) -> Volume:
 
 def _is_labels(volume: Volume, job: Job) -> bool:
     """`write` marks any integers as labels, so its mark alone is not enough to leave a file out."""
-    if format_of(job.scan) is DICOM or (job.named and not volume.is_labels):
+    if format_of(job.scan) is DICOM:
+        return volume.is_labels
+    if job.named and not volume.is_labels:
         return False
     return (volume.is_labels and volume.record is not None) or looks_like_labels(volume.data)
 

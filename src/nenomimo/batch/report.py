@@ -126,7 +126,8 @@ def _status(receipt: Receipt) -> str:
 
 
 def _sizes(receipt: Receipt) -> dict[int, int]:
-    return {int(name[7:]): size for name, size in receipt.row.items() if name.startswith("voxels_")}
+    sizes = ((name.removeprefix("voxels_"), size) for name, size in receipt.row.items())
+    return {int(label): size for label, size in sizes if label.isdecimal()}
 
 
 def with_cohort_doubts(receipts: list[Receipt], roi: bool) -> list[Receipt]:

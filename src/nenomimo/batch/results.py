@@ -11,16 +11,21 @@ from nenomimo.batch.jobs import Job, Recipe
 from nenomimo.batch.receipts import kept_file
 from nenomimo.core.image.volume import Volume
 from nenomimo.core.kernels.jit import Array
+from nenomimo.core.measure.measurement import measure
+from nenomimo.core.measure.regions import TUMOUR, Regions
 from nenomimo.core.notes import Kind, Note
 from nenomimo.core.outline.outliner import extract_roi
+from nenomimo.core.outline.roi import Roi
 from nenomimo.core.record import Record
 from nenomimo.core.settings import Settings
 from nenomimo.core.tissue.result import Segmentation
 from nenomimo.core.tissue.stacks import steps_for
+from nenomimo.core.tumour.regions import TumourRegions, tumour_regions
 from nenomimo.core.work import run_to_end
 from nenomimo.figures.plots import draw_histogram
 from nenomimo.figures.views import three_views
 from nenomimo.io.atomic import replacing
+from nenomimo.io.naming import tumour_contrasts
 
 
 @dataclass(frozen=True)
@@ -47,7 +52,8 @@ class Outcome:
 
 def outcome_of(recipe: Recipe, volumes: list[Volume], mask: Volume | None) -> Outcome:
     """Segment or outline a scan."""
-    outcome = (_outline if recipe.roi else _segment)(volumes, mask, recipe.record)
+    task = _divide if recipe.parts else _outline if recipe.roi else _segment
+    outcome = task(volumes, mask, recipe.record)
     axis, views = volumes[0].frame_axis, BytesIO()
     first = outcome.labels if axis is None else outcome.labels.take(0, axis)
     three_views(volumes[0].frame(0), first).save(views, "JPEG", quality=80)
@@ -56,19 +62,36 @@ def outcome_of(recipe: Recipe, volumes: list[Volume], mask: Volume | None) -> Ou
 
 def _outline(volumes: list[Volume], mask: Volume | None, record: Record) -> Outcome:
     roi = extract_roi(volumes, mask=mask, strip=(record.settings or Settings()).strip)
-    row: dict[str, Any] = {
-        "candidates": roi.candidates,
-        "stripped": any(note.kind is Kind.STRIPPED for note in roi.notes),
-        "voxels_1": roi.voxels,
-    }
-    if roi.volume is not None:
-        row |= {"volume_ml_1": roi.volume}
+    row = _tumour_row(roi, volumes, {"1": None})
     row[f"diameter_{'mm' if roi.calibrated else 'voxels'}"] = roi.diameter
-    doubts = [str(note) for note in roi.notes if note.doubtful]
-    doubts += [f"{roi.candidates} regions stand out, and this is the first."] * (roi.candidates > 1)
-    return Outcome(
-        roi.mask, Record(names=record.names or {1: "ROI"}), row, doubts, _remarks(roi.notes)
-    )
+    made = Record(names=record.names or {1: "ROI"})
+    return Outcome(roi.mask, made, row, _tumour_doubts(roi), _remarks(roi.notes))
+
+
+def _divide(volumes: list[Volume], mask: Volume | None, record: Record) -> Outcome:
+    strip = (record.settings or Settings()).strip
+    parts = tumour_regions(**tumour_contrasts(volumes), mask=mask, strip=strip)
+    regions = {str(n): [n] for n in parts.record.names} | {n: TUMOUR[n] for n in ("whole", "core")}
+    row = _tumour_row(parts, volumes, regions)
+    row |= {f"name_{label}": name for label, name in parts.record.names.items()}
+    return Outcome(parts.labels, parts.record, row, _tumour_doubts(parts), _remarks(parts.notes))
+
+
+def _tumour_row(found: Any, volumes: list[Volume], regions: Regions) -> dict[str, Any]:
+    """The columns of `measure`, once for each region. Scans' names differ, so theirs is "scan"."""
+    table = measure(found, [replace(volumes[0], name="scan"), *volumes[1:]], regions=regions).table
+    row = {
+        "candidates": found.candidates,
+        "stripped": any(note.kind is Kind.STRIPPED for note in found.notes),
+    }
+    for at, region in enumerate(regions):
+        row |= {f"{k}_{region}": v[at] for k, v in table.items() if k not in ("label", "name")}
+    return row
+
+
+def _tumour_doubts(found: Roi | TumourRegions) -> list[str]:
+    several = [f"{found.candidates} regions stand out, and this is the first."]
+    return [str(note) for note in found.notes if note.doubtful] + several * (found.candidates > 1)
 
 
 def _segment(volumes: list[Volume], mask: Volume | None, record: Record) -> Outcome:

@@ -18,6 +18,8 @@ MAPS = {
     "bias_field": "the drift in brightness of the first contrast",
     "corrected": "the first contrast without that drift",
 }
+_LABELS = "labels: .nii.gz, .nii, .nrrd, .tif, or .dcm for a DICOM SEG"
+_REGIONS = "labels to take together: tumour, for whole, core and enhancing; or as in deep=10+11"
 
 
 def parser() -> argparse.ArgumentParser:
@@ -58,6 +60,11 @@ def parser() -> argparse.ArgumentParser:
         roi.add_argument(f"--{name}", type=_point, action="append", metavar="I,J,K", help=text)
     roi.add_argument("--candidate", type=int, metavar="N", help="another find, counted from 0")
     roi.add_argument("--grow", type=float, default=0.0, metavar="MM", help="negative shrinks")
+    task = roi.add_mutually_exclusive_group()
+    text = "divide a tumour into BraTS's labels. IN is FLAIR, T1 after contrast, and any T2 and T1"
+    task.add_argument("--parts", action="store_true", help=f"{text}; a box is around the core")
+    task.add_argument("--all", action="store_true", help="number every bright lesion")
+    roi.add_argument("--whole", type=Path, metavar="FILE", help="the outline for --parts to divide")
     strip = SPECS["strip"]
     roi.add_argument("--strip", choices=strip.choices, default=strip.default, help=strip.help)
 
@@ -66,6 +73,8 @@ def parser() -> argparse.ArgumentParser:
     )
     _add_files(batch, "scans, or folders to search for them", "a folder")
     batch.add_argument("--roi", action="store_true", help="find a tumour, in place of classes")
+    text = "divide it too. The scans are FLAIR, with a T1 after contrast, and any T2 and T1, beside"
+    batch.add_argument("--parts", action="store_true", help=text)
     batch.add_argument(
         "--pattern", default="*", metavar="GLOB", help="the names to take from folders"
     )
@@ -99,20 +108,45 @@ def parser() -> argparse.ArgumentParser:
     compare.add_argument(
         "--disagreement", type=Path, metavar="FILE", help="write where they differ"
     )
+    compare.add_argument("--regions", metavar="TEXT", help=_REGIONS)
+    text = "for the surface Dice; by default 1"
+    compare.add_argument("--tolerance", type=float, default=1.0, metavar="MM", help=text)
     compare.add_argument("--table", type=Path, metavar="FILE", help="write the scores as CSV")
     compare.add_argument("--overwrite", action="store_true", help="replace existing outputs")
+
+    measure = command("measure", "Give the volume, diameters and intensities of labels or lesions.")
+    measure.add_argument("labels", type=Path, metavar="LABELS")
+    measure.add_argument("images", type=Path, nargs="*", metavar="IMAGE", help="its contrasts")
+    measure.add_argument("-o", "--output", type=Path, metavar="TABLE", help="all columns, as CSV")
+    measure.add_argument("--lesions", action="store_true", help="a row for each connected part")
+    measure.add_argument("--regions", metavar="TEXT", help=_REGIONS)
+    text = "an earlier visit's labels, and then its scan: match the lesions, and give their change"
+    measure.add_argument("--since", type=Path, nargs="+", metavar="FILE", help=text)
+    _add_choices(measure)
+
+    convert = command("convert", "Write labels in another format, such as DICOM SEG.")
+    convert.add_argument("labels", type=Path, metavar="LABELS")
+    convert.add_argument("-o", "--output", type=Path, required=True, metavar="OUT", help=_LABELS)
+    text = "put them on this scan's grid. A SEG needs the DICOM folder"
+    convert.add_argument("--scan", type=Path, metavar="SCAN", help=text)
+    _add_choices(convert, channel=False)
     return top
 
 
 def _add_files(
     command: argparse.ArgumentParser,
     inputs: str = "the scan, then any other contrasts, which are aligned to it",
-    output: str = "labels: .nii.gz, .nii, .nrrd or .tif",
+    output: str = _LABELS,
 ) -> None:
     command.add_argument("inputs", type=Path, nargs="+", metavar="IN", help=inputs)
     command.add_argument("-o", "--output", type=Path, required=True, metavar="OUT", help=output)
     command.add_argument("--mask", type=Path, metavar="FILE", help="use only its non-zero voxels")
-    command.add_argument("--channel", type=int, metavar="N", help="a channel or frame, from 0")
+    _add_choices(command)
+
+
+def _add_choices(command: argparse.ArgumentParser, *, channel: bool = True) -> None:
+    if channel:
+        command.add_argument("--channel", type=int, metavar="N", help="a channel or frame, from 0")
     text = "the number of one of a DICOM folder's series"
     command.add_argument("--series", type=_number_or_text, metavar="N", help=text)
     command.add_argument("--overwrite", action="store_true", help="replace an existing output")

@@ -66,9 +66,11 @@ def _recipe(arguments: Namespace) -> Recipe:
         raise InputError("Give --mask or --mask-beside, not both.")
     if arguments.workers is not None and arguments.workers < 1:
         raise InputError("--workers must be 1 or more.")
+    if arguments.parts and not arguments.contrast_beside:
+        raise InputError("--parts needs the T1 after contrast: name it with --contrast-beside.")
     return Recipe(
         record_of(arguments),
-        arguments.roi,
+        arguments.roi or arguments.parts,
         arguments.mask and absolute(arguments.mask),
         arguments.mask_beside,
         tuple(arguments.contrast_beside),
@@ -76,4 +78,5 @@ def _recipe(arguments: Namespace) -> Recipe:
         arguments.series,
         f".{arguments.format}",
         arguments.overwrite,
+        arguments.parts,
     )

@@ -14,7 +14,8 @@ def run(arguments: Namespace) -> None:
     inputs = [arguments.labels, arguments.truth, arguments.mask]
     check_outputs([arguments.disagreement, arguments.table], inputs, arguments.overwrite)
     labels, mask = read(arguments.labels), read(arguments.mask) if arguments.mask else None
-    result = compare(labels, read(arguments.truth), mask=mask, match=arguments.match)
+    options = {name: getattr(arguments, name) for name in ("match", "regions", "tolerance")}
+    result = compare(labels, read(arguments.truth), mask=mask, **options)
     if arguments.disagreement:
         write(arguments.disagreement, result.disagreement, like=labels.grid)
     if arguments.table:

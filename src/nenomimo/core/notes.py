@@ -20,6 +20,8 @@ class Kind(StrEnum):
     K_VARIES = auto()
     NOTHING_FOUND = auto()
     EMPTY_REGION = auto()
+    UNENHANCED = auto()
+    TOO_MANY = auto()
 
 
 _HARMLESS = {Kind.STRIPPED, Kind.PLACED, Kind.ALIGNED, Kind.UNCALIBRATED}

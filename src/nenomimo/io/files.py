@@ -14,6 +14,7 @@ from nenomimo.core.errors import OUT_OF_MEMORY, InputError, SeriesKey, SeveralSe
 from nenomimo.core.image.grid import Grid
 from nenomimo.core.image.labels import whole_numbers
 from nenomimo.core.image.legend import Legend
+from nenomimo.core.image.resampling import on_grid_around, resample
 from nenomimo.core.image.volume import Volume
 from nenomimo.core.kernels.jit import Array
 from nenomimo.core.record import Record
@@ -87,7 +88,8 @@ def write(
     Parameters
     ----------
     path : str or path-like
-        The file. Its ending chooses the format.
+        The file. Its ending chooses the format: .dcm is a DICOM SEG, which needs `like` to be a
+        scan that was read from DICOM, and carries its patient's identifiers.
     data : ndarray, Volume, Segmentation, Stack or Roi
         An array with one more axis in front, such as class probabilities, is written as frames.
     like : Volume or Grid, optional
@@ -102,7 +104,9 @@ def write(
     path = expanded(path)
     module, legend = writer_for(path), Legend()
     if isinstance(data, Volume):
-        if like is not None:
+        if like is not None and path.suffix.lower() in DICOM.writes:
+            data, labels = _on_scan(data, like), True
+        elif like is not None:
             raise InputError("A volume has a grid of its own: leave out like=, or pass its .data.")
         data, like = data.data, data
     if like is None and hasattr(data, "grid"):  # a result
@@ -110,8 +114,8 @@ def write(
         like = data.grid if frame_axis is None else Volume(data.labels, data.grid, "", frame_axis)
     if hasattr(data, "grid") and hasattr(data, "mask"):
         data, edited = data.mask, False
-    elif hasattr(data, "record") and hasattr(data, "labels"):
-        data, record, edited = data.labels, record or data.record, False
+    elif hasattr(data, "labels"):
+        data, record, edited = data.labels, record or getattr(data, "record", None), False
     else:
         edited = isinstance(like, Volume) and labels is not False and _passes_on(like, data)
     data = np.asarray(data)
@@ -133,6 +137,14 @@ def write(
     volume = _placed(data, like or Grid.plain(data.shape[-3:]))
     with replacing(path) as draft:
         module.write(draft, replace(volume, is_labels=labels, record=record, legend=legend))
+
+
+def _on_scan(labels: Volume, scan: Volume | Grid) -> Volume:
+    """For a SEG, which cannot keep a grid of its own."""
+    grid = scan.grid if isinstance(scan, Volume) else scan
+    if (placed := on_grid_around(labels, grid)) is None and not grid.orientation_from(labels.grid):
+        raise InputError("The labels' voxels are not the scan's: resample them onto it first.")
+    return placed or resample(labels, like=grid, labels=True)
 
 
 def _passes_on(like: Volume, data: Any) -> bool:
@@ -159,4 +171,9 @@ def writer_for(path: Path) -> Any:
     if row is None:
         raise InputError(f"Cannot write {path.name}: end its name in {', '.join(WRITE_SUFFIXES)}.")
     check_folder(path)
-    return import_module(f"nenomimo.io.{row.module}")
+    if row is DICOM and path.exists():
+        from nenomimo.io.dicom.headers import holds_scan  # pydicom is slow to load
+
+        if path.stat().st_size and holds_scan(path):
+            raise InputError(f"{path.name} is part of a scan, and is never replaced.")
+    return import_module(f"nenomimo.io.{'dicom.seg_writer' if row is DICOM else row.module}")

@@ -16,7 +16,12 @@ class Format(NamedTuple):
     writes: tuple[str, ...] = ()
 
 
-DICOM = Format("DICOM", "dicom.reader", (".dcm", ".ima", ".dicom"))
+DICOM = Format("DICOM", "dicom.reader", (".dcm", ".ima", ".dicom"), (".dcm",))
+IDENTIFIES = "A DICOM SEG carries the patient's identifiers. Share it only as you would the scan."
+NO_DICOM_SOURCE = (
+    "A DICOM SEG refers to the DICOM series that it was drawn on, and these labels have none: "
+    "open the scan from its DICOM files, or save as NIfTI or NRRD."
+)
 _TIFF = (".ome.tif", ".ome.tiff", ".tif", ".tiff")
 FORMATS = (
     Format("NIfTI", "nifti", (".nii.gz", ".nii"), (".nii.gz", ".nii")),

@@ -12,16 +12,17 @@ _PLUGIN = "napari-nenomimo"
 
 
 def arrange(viewer: "napari.Viewer") -> dict[str, Any]:
-    """Open the three docks of a day's work, laid out for a laptop's screen, and return them."""
-    names = ("Extract ROI", "Planes", "Worklist")
+    """Open the docks of a day's work, laid out for a laptop's screen, and return them."""
+    names = ("Extract ROI", "Planes", "Worklist", "Measure")
     docks = {name: viewer.window.add_plugin_dock_widget(_PLUGIN, name) for name in names}
-    (roi, _), (planes, _), (cases, _) = docks.values()
+    roi, planes, cases, table = (dock for dock, _ in docks.values())
     window, left = roi.parentWidget(), Qt.DockWidgetArea.LeftDockWidgetArea
     naparis = [x for x in window.findChildren(QDockWidget) if window.dockWidgetArea(x) == left]
     window.addDockWidget(left, cases)
     for dock in naparis:
         if dock is not cases and not dock.isHidden():
             window.tabifyDockWidget(cases, dock)
+    window.tabifyDockWidget(cases, table)
     window.splitDockWidget(planes, roi, Qt.Orientation.Horizontal)
 
     def settle() -> None:  # napari sizes and raises its own docks once the window shows

@@ -8,6 +8,7 @@ from typing import Any
 import napari
 import numpy as np
 from napari.layers import Image, Labels, Layer
+from napari.utils.notifications import show_warning
 
 from nenomimo.core.errors import InputError
 from nenomimo.core.image.labels import label_sizes
@@ -17,7 +18,13 @@ from nenomimo.core.image.volume import Volume
 from nenomimo.core.kernels.jit import Array
 from nenomimo.core.record import Record
 from nenomimo.io.files import write
-from nenomimo.plugin.layers.geometry import check_same_grid, full_data, path_of, view_for_saving
+from nenomimo.io.formats import DICOM, IDENTIFIES, format_of
+from nenomimo.plugin.layers.geometry import (
+    check_same_grid,
+    full_data,
+    path_of,
+    view_for_saving,
+)
 from nenomimo.plugin.layers.labels import names_of, record_of
 from nenomimo.plugin.layers.legends import LABEL_FILE, LabelFile, joined, legend_of
 from nenomimo.plugin.layers.saved import mark_saved
@@ -53,7 +60,7 @@ def _as_os_error() -> Iterator[None]:
 
 
 def write_layer(path: Path, layer: Layer) -> None:
-    """Write an image, or labels with their record. To a NRRD go all the layers of their file."""
+    """Write an image, or labels with their record. To a NRRD or a SEG go all of their layers."""
     if getattr(layer, "rgb", False):
         raise InputError(f"'{layer.name}' is in colour: save it with napari's own writer.")
     if not isinstance(layer, Labels):
@@ -62,7 +69,7 @@ def write_layer(path: Path, layer: Layer) -> None:
             path, _restored(np.asarray(full_data(layer)), view), like=view.grid, labels=False
         )
     file, _ = layer.metadata.get(LABEL_FILE) or (None, 0)
-    if file and file.layers and path.suffix.lower() == ".nrrd":
+    if file and file.layers and path.suffix.lower() in (".nrrd", ".dcm"):
         return _write_together(path, [layer])
     _write_labels(path, labels_volume(layer))
     return mark_saved(layer)
@@ -128,6 +135,8 @@ def _write_labels(path: Path, labels: Volume) -> None:
     if path.resolve() in map(path_of, _open(Image)):
         raise InputError(f"{path.name} is an open scan: save the labels under another name.")
     write(path, labels, labels=True, record=labels.record)
+    if format_of(path) is DICOM:
+        show_warning(IDENTIFIES)
 
 
 def _restored(data: Array, view: Upright) -> Array:

@@ -51,4 +51,37 @@ def test_matching():
     assert result.renumbered == {7: 1, 1: 2, 2: 8}
     assert result.dice == {1: 0.8, 2: 6 / 7, 8: 0}
     assert np.isnan(result.hausdorff95[8])
-    assert "voxels" in [*result.table][-1]
+    assert "difference_voxels" in result.table
+
+
+@pytest.mark.parametrize("shape", [(14, 17, 12), (1, 30, 24), (20, 1, 9), (25, 21)])
+@pytest.mark.parametrize("order", "CF")
+def test_surface_dice_and_lesion_counts_against_scipy(shape, order):
+    rng, spacing = np.random.default_rng(1), np.array([2.0, 1.0, 0.7])[: len(shape)]
+    pair = [
+        np.asarray(ndimage.gaussian_filter(rng.normal(size=shape), 1) > 0.2, order=order)
+        for _ in "ab"
+    ]
+    ours, theirs = (mask.squeeze() for mask in pair)
+    edges = [np.argwhere(m & ~ndimage.binary_erosion(m)) for m in (ours, theirs)]
+    distances = cdist(*(edge * spacing[np.greater(shape, 1)] for edge in edges))
+    for tolerance in (1.5, 6):
+        result = nenomimo.compare(*pair, spacing=spacing, tolerance=tolerance)
+        near = np.append(distances.min(axis=0), distances.min(axis=1)) <= tolerance
+        assert result.surface_dice[1] == pytest.approx(near.mean())
+    (made, count), (true, lesions) = (
+        ndimage.label(m, np.ones((3,) * m.ndim)) for m in (ours, theirs)
+    )
+    found, real = (np.unique(x[ours & theirs]).size for x in (true, made))
+    assert result.lesions[1] == {"found": found, "missed": lesions - found, "false": count - real}
+
+
+def test_merged_regions():
+    truth = np.array([[0, 2, 2, 4, 1, 1, 4, 2]])
+    outline = nenomimo.compare(truth > 0, truth)
+    assert (outline.dice["whole"], outline.summary[:20]) == (1, "Dice of whole 1.0000")
+    parts = nenomimo.compare(np.array([[0, 2, 3, 3, 1, 1, 3, 2]]), truth)
+    assert [parts.dice[name] for name in ("whole", "core", "enhancing")] == [1, 8 / 9, 0.8]
+    assert nenomimo.compare(truth, truth, regions="a=1+2").table["label"] == [1, 2, 4, "a"]
+    with pytest.raises(ValueError, match="no region"):
+        nenomimo.compare(truth, truth, regions="liver")

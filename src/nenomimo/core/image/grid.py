@@ -33,6 +33,8 @@ class Grid:
     to_itk : ndarray, optional
         The 4 x 4 matrix from these millimetres to where ITK puts the same voxels, if that is known
         to be elsewhere. It is the identity for a format that only ITK's programs write.
+    dicom : tuple of str, optional
+        The DICOM files that it was read from, to which a SEG refers. They are never saved.
     """
 
     shape: tuple[int, ...]
@@ -41,6 +43,7 @@ class Grid:
     oriented: bool = True
     header: Any = field(default=None, repr=False)
     to_itk: Array | None = field(default=None, repr=False)
+    dicom: tuple[str, ...] = field(default=(), repr=False)
 
     def __post_init__(self) -> None:
         if not np.isfinite(self.affine).all() or np.linalg.matrix_rank(self.affine[:3, :3]) < 3:

@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 
 from nenomimo.core.errors import InputError
-from nenomimo.core.kernels.jit import Array
+from nenomimo.core.kernels.jit import Array, kernel
 from nenomimo.core.work import chunk_slices, parallel_map
 
 _HIGHEST_LABEL = 32  # whole numbers from 0 to at most this are no scan
@@ -64,7 +64,19 @@ def label_sizes(labels: Array) -> Counter[int]:
     flat = np.ravel(labels, "K")
 
     def count(part: slice) -> Counter[int]:
+        if flat.dtype == np.uint8:
+            sizes = _byte_counts(np.require(flat[part], requirements="W")).sum(axis=0).tolist()
+            return Counter({label: size for label, size in enumerate(sizes) if label and size})
         values, counts = np.unique(flat[part][flat[part] != 0], return_counts=True)
         return Counter(dict(zip(values.tolist(), counts.tolist(), strict=True)))
 
     return sum(parallel_map(count, chunk_slices(flat.size, 1 << 20)), Counter())
+
+
+@kernel
+def _byte_counts(values: Array) -> Array:
+    """In several tables, so that a run of one label does not wait on one counter."""
+    counts = np.zeros((8, 256), np.int64)
+    for at in range(values.size):
+        counts[at & 7, values[at]] += 1
+    return counts

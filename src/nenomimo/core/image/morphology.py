@@ -71,13 +71,6 @@ def main_parts(mask: Array, share: float = 1.0) -> Array:
     return (sizes >= max(share * sizes.max(), 1))[numbers]
 
 
-def surface(mask: Array, flat: Array) -> Array:
-    """The voxels of a mask that touch the outside, except along the axes that are `flat`."""
-    cross = ndimage.generate_binary_structure(mask.ndim, 1)
-    cross = cross[tuple(slice(1, 2) if thin else slice(None) for thin in flat)]
-    return mask & ~ndimage.binary_erosion(mask, cross)
-
-
 def fill_holes(mask: Array) -> Array:
     """Add to a 3D mask what cannot be reached from outside. An axis of length 1 has no outside."""
     filled = np.ones(mask.shape, np.bool_)

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import ndimage
 
 from nenomimo.core.errors import InputError
-from nenomimo.core.image.boxes import Box, corner, overlap, sides, whole_box
+from nenomimo.core.image.boxes import Box, corner, holds, overlap, sides, whole_box
 from nenomimo.core.image.grid import Grid
 from nenomimo.core.image.inputs import describe_both, voxels
 from nenomimo.core.image.volume import Volume
@@ -50,6 +50,29 @@ def resample(volume: Volume, *, like: Volume | Grid, labels: bool | None = None)
         made = [sampled(frame, source, grid, nearest=labels) for frame in frames]
     data, axis = (made[0], None) if len(made) == 1 else (np.stack(made, -1), len(grid.shape))
     return replace(volume, data=data, grid=grid, frame_axis=axis, is_labels=labels)
+
+
+def on_grid_around(labels: Volume, grid: Grid) -> Volume | None:
+    """Labels on a scan's grid, if each of their voxels is one of its own. Nothing is lost."""
+    own, whole = labels.grid.in_3d(), grid.in_3d()
+    if not (own.oriented and whole.oriented and labels.data.any()):
+        return resample(labels, like=grid, labels=True) if whole.orientation_from(own) else None
+    mapping = whole.mapping_from(own)[:3]
+    ends = np.array([*product(*((0, n - 1) for n in own.shape), [1])]) @ mapping.T
+    steps = np.abs(mapping[:, :3][:, np.greater(own.shape, 1)])
+    fitting = (
+        np.abs(ends - ends.round()).max() < 0.1
+        and np.abs(steps - steps.round()).max(initial=0) < 0.02
+    )
+    in_plane = np.count_nonzero(steps.round().sum(axis=0) != 1) <= 1  # slices may be left out
+    if not (fitting and in_plane and holds(whole_box(whole.shape), ends.round()).all()):
+        return None
+    frames = np.zeros((labels.frames, *whole.shape), labels.data.dtype)
+    for index, frame in enumerate(frames):
+        data = labels.frame(index).data.reshape(own.shape)
+        frame[*whole.indices_of(np.argwhere(data), own).T] = data[data != 0]
+    placed = Volume.framed(np.moveaxis(frames, 0, -1), grid)
+    return replace(labels, data=placed.data, grid=grid, frame_axis=placed.frame_axis)
 
 
 def comparable(other: Volume, lead: Volume, role: str, lead_role: str) -> Grid:

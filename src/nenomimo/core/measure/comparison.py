@@ -1,5 +1,6 @@
 """Agreement between two labellings."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -13,27 +14,30 @@ from nenomimo.core.image.boxes import Box, bounding_box, sides, union, whole_box
 from nenomimo.core.image.grid import Grid
 from nenomimo.core.image.inputs import describe, grid_of, voxels
 from nenomimo.core.image.labels import label_sizes, marked_in, whole_numbers
-from nenomimo.core.image.morphology import surface
 from nenomimo.core.image.placement import placed
 from nenomimo.core.image.resampling import comparable, extent_on
 from nenomimo.core.image.volume import Image, Volume
 from nenomimo.core.image.window import spatial_axes
 from nenomimo.core.kernels.jit import Array
 from nenomimo.core.limits import check_size
+from nenomimo.core.measure.agreement import Agreement, agreement
+from nenomimo.core.measure.regions import TUMOUR, WHOLE, Key, Regions, checked_regions, mask_of
 from nenomimo.core.notes import Note
 from nenomimo.core.work import parallel_map
 
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
-    """Scores for each label above 0 that occurs in either image."""
+    """Scores for each label above 0 that occurs in either image, and then for any regions."""
 
-    dice: dict[int, float]
-    jaccard: dict[int, float]
+    dice: dict[Key, float]
+    jaccard: dict[Key, float]
     misclassification: float  # the share of the compared voxels that disagree
-    label_misclassification: dict[int, float]  # the share that disagree about one label
-    voxel_difference: dict[int, int]  # labels less truth
+    label_misclassification: dict[Key, float]  # the share that disagree about one label
+    voxel_difference: dict[Key, int]  # labels less truth
     renumbered: dict[int, int]  # from the labels' own numbers to the truth's, if matched
+    regions: Regions
+    tolerance: float  # of the surface Dice
     notes: list[Note]
     grid: Grid = field(repr=False)  # of the labels
     _pair: tuple[Array, Array] = field(repr=False)
@@ -47,26 +51,53 @@ class Comparison:
     @property
     def mean_dice(self) -> float:
         """The mean over labels; NaN if there are none."""
-        return float(np.mean(list(self.dice.values()))) if self.dice else float("nan")
+        scores = [dice for key, dice in self.dice.items() if key not in self.regions]
+        return float(np.mean(scores)) if scores else float("nan")
 
     @property
-    def volume_difference(self) -> dict[int, float] | None:
+    def volume_difference(self) -> dict[Key, float] | None:
         """Labels less truth, in mL; None when the volume of a voxel is unknown."""
         if (size := self.grid.voxel_ml) is None:
             return None
         return {label: count * size for label, count in self.voxel_difference.items()}
 
     @cached_property
-    def hausdorff95(self) -> dict[int, float]:
+    def _agreements(self) -> dict[Key, Agreement]:
+        axes = spatial_axes(self._pair[0].shape)
+        shape = (*np.take(self._pair[0].shape, axes), 1)[:3]
+        ours, theirs = (each.reshape(shape) for each in self._pair)
+        steps = self.grid.in_3d().steps if self.spacing else np.eye(3)
+        if ours.flags.f_contiguous:  # as NIfTI has it
+            ours, theirs, steps = ours.T, theirs.T, steps[:, ::-1]
+
+        def of(key: Key) -> Agreement:
+            members = self.regions[key] if isinstance(key, str) else [key]
+            return agreement(
+                mask_of(ours, members), mask_of(theirs, members), steps, self.tolerance
+            )
+
+        return dict(zip(self.dice, parallel_map(of, self.dice), strict=True))
+
+    @property
+    def surface_dice(self) -> dict[Key, float]:
+        """The share of both surfaces' voxels that lie within `tolerance` of the other surface."""
+        return {key: each.surface_dice for key, each in self._agreements.items()}
+
+    @property
+    def lesions(self) -> dict[Key, dict[str, int]]:
+        """The truth's lesions that were "found" or "missed", and the labels' "false" ones."""
+        return {
+            key: {"found": each.found, "missed": each.missed, "false": each.false}
+            for key, each in self._agreements.items()
+        }
+
+    @property
+    def hausdorff95(self) -> dict[Key, float]:
         """The larger of the two 95th percentiles of the distances from surface to surface.
 
         It is in mm if the spacing is known, else in voxels, and NaN for a label that one lacks.
         """
-        axes = spatial_axes(self._pair[0].shape)
-        ours, theirs = (each.reshape(np.take(each.shape, axes)) for each in self._pair)
-        steps = self.grid.steps if self.spacing else np.eye(ours.ndim)
-        found = parallel_map(lambda n: _hausdorff95(ours == n, theirs == n, steps), self.dice)
-        return dict(zip(self.dice, found, strict=True))
+        return {key: each.hausdorff95 for key, each in self._agreements.items()}
 
     @property
     def disagreement(self) -> Array:
@@ -76,8 +107,8 @@ class Comparison:
 
     @property
     def table(self) -> dict[str, Any]:
-        """Columns with a row for each label."""
-        columns: dict[str, dict[int, Any]] = {
+        """Columns with a row for each label, and for each region."""
+        columns: dict[str, dict[Key, Any]] = {
             "dice": self.dice,
             "jaccard": self.jaccard,
             "misclassification": self.label_misclassification,
@@ -87,6 +118,9 @@ class Comparison:
             columns["difference_voxels"] = self.voxel_difference
         else:
             columns["difference_ml"] = volumes
+        columns["surface_dice"] = self.surface_dice
+        for name in ("found", "missed", "false"):
+            columns[f"lesions_{name}"] = {key: each[name] for key, each in self.lesions.items()}
         return {"label": list(self.dice)} | {k: list(v.values()) for k, v in columns.items()}
 
     @property
@@ -96,6 +130,9 @@ class Comparison:
         scores = (
             f"Mean Dice {self.mean_dice:.4f}, misclassification ratio {self.misclassification:.4f}."
         )
+        if self.regions:
+            merged = ", ".join(f"{name} {self.dice[name]:.4f}" for name in self.regions)
+            scores = f"Dice of {merged}. Label by label: m{scores[1:]}"
         return scores + (f" Counted {moved}." if moved else "")
 
 
@@ -106,6 +143,8 @@ def compare(
     mask: Image | None = None,
     spacing: Sequence[float] | None = None,
     match: bool = False,
+    regions: Regions | str | None = None,
+    tolerance: float = 1.0,
 ) -> Comparison:
     """Score labels against a truth.
 
@@ -122,12 +161,20 @@ def compare(
         Millimetres along each axis. By default the volume's own.
     match : bool
         First give the labels the truth's numbers, in the way that overlaps most.
+    regions : dict or str, optional
+        Labels to score together as well: ``{"core": (1, 4)}``, ``"whole"``, or ``"tumour"`` for
+        whole, core and enhancing. By default one outline against several labels is scored as the
+        whole, and BraTS's labels 1, 2 and 4 as a tumour.
+    tolerance : float
+        Millimetres within which two surfaces agree, for the surface Dice.
 
     Returns
     -------
     Comparison
         Overlaps, distances and differences in volume, for each label.
     """
+    if not tolerance >= 0:
+        raise InputError(f"The tolerance must be 0 or more, not {tolerance}.")
     ours = whole_numbers(voxels(labels, "labels"), describe(labels, "labels"))
     grid, box = grid_of(labels, spacing), whole_box(ours.shape)
     if isinstance(labels, Volume) and isinstance(truth, Volume):
@@ -149,15 +196,22 @@ def compare(
         ours = new.astype(np.uint32)[np.searchsorted(old, ours)]
 
     same = ours == theirs
-    first, second, both = (label_sizes(a) for a in (ours, theirs, ours * same))
-    sums = {n: first[n] + second[n] for n in sorted(first.keys() | second.keys())}
+    first, second, both = (Counter[Any](label_sizes(a)) for a in (ours, theirs, ours * same))
+    merged = _usual({*first}, {*second}) if regions is None else checked_regions(regions)
+    keys: list[Key] = [*sorted(first.keys() | second.keys()), *merged]
+    for name, members in merged.items():
+        a, b = mask_of(ours, members), mask_of(theirs, members)
+        first[name], second[name], both[name] = (int(np.count_nonzero(x)) for x in (a, b, a & b))
+    sums = {n: first[n] + second[n] for n in keys}
     return Comparison(
-        {n: 2 * both[n] / size for n, size in sums.items()},
-        {n: both[n] / (size - both[n]) for n, size in sums.items()},
+        {n: 2 * both[n] / size if size else np.nan for n, size in sums.items()},
+        {n: both[n] / (size - both[n]) if size else np.nan for n, size in sums.items()},
         (same.size - np.count_nonzero(same)) / total,
         {n: (size - 2 * both[n]) / total for n, size in sums.items()},
         {n: first[n] - second[n] for n in sums},
         renumbered,
+        merged,
+        tolerance,
         notes,
         grid,
         (ours, theirs),
@@ -198,17 +252,10 @@ def _matching(ours: Array, theirs: Array) -> dict[int, int]:
     return {n: taken.get(n) or (next(spare) if n in second else n) for n in first}
 
 
-def _hausdorff95(first: Array, second: Array, steps: Array) -> float:
-    if not (first.any() and second.any()):
-        return float("nan")
-    box, flat = bounding_box(first | second), np.equal(first.shape, 1)
-    edges = [surface(mask[box], flat) for mask in (first, second)]
-    percentiles = []
-    for here, there in (edges, edges[::-1]):
-        tree = scipy.spatial.KDTree(
-            np.argwhere(there) @ steps.T, balanced_tree=False, compact_nodes=False
-        )
-        apart = tree.query(np.argwhere(here & ~there) @ steps.T)[0]
-        shared = np.zeros(np.count_nonzero(here & there))
-        percentiles.append(np.percentile(np.append(apart, shared), 95))
-    return float(max(percentiles))
+def _usual(ours: set[int], theirs: set[int]) -> Regions:
+    """The regions without which the scores would mislead."""
+    fewer, more = sorted((ours, theirs), key=len)
+    if len(fewer) == 1 and len(more) > 1:
+        return WHOLE
+    older = any({2, 4} <= each <= {1, 2, 4} for each in (ours, theirs))
+    return TUMOUR if older and ours | theirs <= {1, 2, 3, 4} and len(more) < 4 else {}

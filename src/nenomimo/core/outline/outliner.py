@@ -34,6 +34,7 @@ from nenomimo.core.outline.crop import Patch
 from nenomimo.core.outline.cues import Lasso
 from nenomimo.core.outline.engine import Engine
 from nenomimo.core.outline.first import drawn_box
+from nenomimo.core.outline.lesions import MOST, Lesions, numbered_lesions
 from nenomimo.core.outline.prompts import (
     checked_box,
     checked_lassos,
@@ -169,6 +170,31 @@ class Outliner:
         count, window = len(self._candidates) if finding else 0, scan.window.inner(patch.box)
         return Roi(notes, count, scan.grid, patch.values, window)
 
+    def lesions(self) -> Lesions:
+        """List everything that is bright in the first contrast, however small.
+
+        Returns
+        -------
+        Lesions
+            Their `labels`, numbered from the most striking, and their `count`.
+        """
+        scan = self._scan.restricted(self._searched)
+        labels, count = numbered_lesions(scan)
+        notes = [*[_NOTHING] * (not count), *scan.notes, *self._brain.notes]
+        if count > MOST:
+            notes.append(Note(Kind.TOO_MANY, f"Only the first {MOST} of {count} are listed."))
+        return Lesions(scan.window.paste(labels), min(count, MOST), scan.grid, notes)
+
+    def brain(self) -> Array:
+        """Give the voxels that Find searches.
+
+        Returns
+        -------
+        ndarray of bool
+            In the image's shape: the brain of a whole head, or else all but the padding.
+        """
+        return self._scan.window.paste(self._searched)
+
     def usable(self, points: Array) -> Array:
         """Say which voxels can be marked.
 
@@ -282,3 +308,31 @@ def extract_roi(
         start=start,
         grow=grow,
     )
+
+
+def find_lesions(
+    image: Image | Sequence[Image],
+    *,
+    mask: Image | None = None,
+    spacing: Sequence[float] | None = None,
+    strip: str = "auto",
+) -> Lesions:
+    """List every bright lesion of a brain, as on FLAIR or DWI. Expect false ones among them.
+
+    Parameters
+    ----------
+    image : ndarray, Volume, or a list of them
+        A 2D or 3D scan. Of a list, the first is searched.
+    mask : ndarray or Volume, optional
+        Only its non-zero voxels are used. By default the brain is found.
+    spacing : sequence of float, optional
+        Millimetres along each axis. By default the volume's own.
+    strip : {"auto", "on", "off"}
+        Whether to remove the skull first. auto does so on a whole head.
+
+    Returns
+    -------
+    Lesions
+        Their `labels`, numbered from the most striking, and their `count`.
+    """
+    return Outliner(image, mask=mask, spacing=spacing, strip=strip).lesions()

@@ -4,10 +4,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
-from scipy.spatial import ConvexHull
-from scipy.spatial.distance import pdist
 
 from nenomimo.core.image.boxes import Box, sides
+from nenomimo.core.image.diameters import diameter
 from nenomimo.core.image.grid import Grid
 from nenomimo.core.image.window import Window
 from nenomimo.core.kernels.jit import Array
@@ -59,18 +58,10 @@ class Roi:
     def summary(self) -> str:
         """The size in words."""
         size = f"{self.voxels:,} voxels" if self.volume is None else f"{self.volume:.2f} mL"
-        return (
-            f"{size}, longest diameter {self.diameter:.1f} {'mm' if self.calibrated else 'voxels'}."
-        )
+        unit, flat = "mm" if self.calibrated else "voxels", min(self.grid.in_3d().shape) == 1
+        return f"{size}, longest diameter {self.diameter:.1f} {unit}{' in 3D' * (not flat)}."
 
     @cached_property
     def diameter(self) -> float:
-        """The longest distance between the centres of two voxels: in mm, if spacing is known."""
-        part = self._part
-        rows = np.argwhere(part.any(axis=2))  # only the ends of a row can be corners of the hull
-        ends = part.argmax(axis=2), part.shape[2] - 1 - part[..., ::-1].argmax(axis=2)
-        corners = np.vstack([np.column_stack([rows, end[*rows.T]]) for end in ends])
-        points = corners @ self._window.grid.steps.T
-        if len(points) > 500:
-            points = points[ConvexHull(points, qhull_options="QJ").vertices]
-        return float(pdist(points).max(initial=0))
+        """The longest distance in 3D between two voxels' centres: in mm, if spacing is known."""
+        return diameter(self._part, self._window.grid) if self.voxels else 0.0

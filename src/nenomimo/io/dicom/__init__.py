@@ -1,4 +1,4 @@
-"""DICOM, through pydicom. Nothing but geometry and pixels is kept.
+"""DICOM, through pydicom. Nothing but geometry and pixels is kept, and the files' paths.
 
 Messages end up in tables and reports. So none may quote text from a header, or the name of a file
 in a folder: either can name the patient, in any spelling.
@@ -28,5 +28,5 @@ def _import_pydicom() -> None:
 if "pydicom" not in sys.modules:
     _import_pydicom()
 
-# pydicom quotes odd values in its warnings, and those may be the patient's name.
-warnings.filterwarnings("ignore", module="pydicom")
+# They quote odd values in their warnings, and those may be the patient's name.
+warnings.filterwarnings("ignore", module="pydicom|highdicom")

@@ -15,11 +15,8 @@ from nenomimo.core.limits import check_size
 from nenomimo.io.dicom.headers import files_in
 from nenomimo.io.dicom.planes import Plane
 from nenomimo.io.dicom.series import Series, choose, series_among
-from nenomimo.io.forms import is_square, with_itk_affine
+from nenomimo.io.dicom.stacking import by_place, grid_of
 from nenomimo.io.picture import without_colour
-
-_SAME_PLACE = 0.01  # mm
-_UNEVEN = 0.1  # of the step between slices: positions are stored as rounded text
 
 
 def read(path: Path, series: SeriesKey | None = None, *, below: bool = True) -> Volume:
@@ -33,6 +30,10 @@ def volume_of(series: Series) -> Volume:
 
     That is the order in which NIfTI and NRRD hold it. Without a position it is read as a picture.
     """
+    if series.is_segmentation:
+        from nenomimo.io.dicom.seg import read_seg  # highdicom is slow to load
+
+        return read_seg(series.headers[0])
     if series.problem:
         raise InputError(series.problem)
     planes = sorted(series.planes, key=lambda plane: plane.time)
@@ -40,53 +41,12 @@ def volume_of(series: Series) -> Volume:
     check_size((len(planes), *first.shape), 4)
     if first.pixel_spacing:
         checked_spacing(first.pixel_spacing, 2)
-    if first.orientation is None or first.position is None or not first.pixel_spacing:
+    if not series.is_placed:
         return _as_picture(planes)
-    slices = _by_place(planes)
+    grid = grid_of(slices := by_place(planes))
     data = _pixels([plane for frames in slices for plane in frames])
     data = np.moveaxis(data.reshape(len(slices), -1, *data.shape[1:]), (3, 2, 0), (0, 1, 2))
-    affine = np.eye(4)
-    affine[:3, :2] = first.orientation.T * first.pixel_spacing[::-1]
-    affine[:3, 2], affine[:3, 3] = _step(slices), slices[0][0].position
-    affine[:2] *= -1  # from LPS
-    deep = len(slices) > 1 or first.thickness  # a slice with no thickness has no volume
-    grid = Grid(data.shape[: 3 if deep else 2], affine)
-    if not is_square(affine):  # ITK stacks tilted slices straight, as far apart as they were
-        straight = affine.copy()
-        straight[:3, 2] = first.normal * (-1, -1, 1) * np.linalg.norm(affine[:3, 2])
-        grid = with_itk_affine(grid, straight)
     return Volume.framed(data, grid)
-
-
-def _by_place(planes: list[Plane]) -> list[list[Plane]]:
-    """For each position along the normal, the planes that lie there."""
-    if any(plane.position is None for plane in planes):
-        raise InputError("some of its slices have no position.")
-    heights = np.array([plane.position for plane in planes]) @ planes[0].normal
-    order = np.argsort(heights, kind="stable")
-    slices = []
-    for group in np.split(order, np.flatnonzero(np.diff(heights[order]) > _SAME_PLACE) + 1):
-        here = [planes[i] for i in sorted(group)]  # a file that was copied counts once
-        unique = {(p.header.text("SOPInstanceUID"), p.frame, p.time): p for p in here}
-        slices.append([*unique.values()])
-    if len({len(frames) for frames in slices}) > 1:
-        raise InputError("slices are missing or repeated: not every position has as many images.")
-    return slices
-
-
-def _step(slices: list[list[Plane]]) -> Array:
-    """From one slice to the next, as their positions say. The thickness often differs."""
-    if len(slices) == 1:
-        return slices[0][0].normal * abs(slices[0][0].thickness or 1)
-    positions = np.array([frames[0].position for frames in slices])
-    even = np.linspace(positions[0], positions[-1], len(slices))
-    if np.abs(positions - even).max() > _UNEVEN * np.linalg.norm(even[1] - even[0]):
-        gaps = np.linalg.norm(np.diff(positions, axis=0), axis=1)
-        raise InputError(
-            f"slices are missing, or unevenly spaced: the gaps run from {gaps.min():.3g} to "
-            f"{gaps.max():.3g} mm, the widest after slice {gaps.argmax() + 1}."
-        )
-    return even[1] - even[0]
 
 
 def _as_picture(planes: list[Plane]) -> Volume:

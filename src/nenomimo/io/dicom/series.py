@@ -13,7 +13,6 @@ from nenomimo.io.dicom.headers import Header
 from nenomimo.io.dicom.planes import MAGNITUDE, Plane, planes_of
 
 _DAMAGED = "one of its files is cut short, damaged or not DICOM."
-_SEGMENTATION = "it is a DICOM SEG, which cannot be read yet: export it as NRRD or NIfTI."
 
 
 @dataclass(eq=False)
@@ -31,15 +30,28 @@ class Series:
         return [*dict.fromkeys(header.path for header in self.headers)]
 
     @property
+    def is_segmentation(self) -> bool:
+        """Whether it is one DICOM SEG. Those have no `planes`."""
+        return self.headers[0].is_segmentation and not self.problem
+
+    @property
+    def is_placed(self) -> bool:
+        """Whether it is a sound scan with a place in the scanner."""
+        if self.problem or not self.planes:
+            return False
+        first = min(self.planes, key=lambda plane: plane.time)
+        return not (first.orientation is None or first.position is None or not first.pixel_spacing)
+
+    @property
     def is_one_file(self) -> bool:
         """Whether it is a whole volume in one file, and so known by that file's name."""
-        return len(self.files) == 1 and len(self.planes) > 1
+        return len(self.files) == 1 and len(self.planes) != 1
 
     @property
     def summary(self) -> str:
         """What tells it from the others, in numbers alone."""
         if not self.planes:
-            return "a SEG" if self.problem == _SEGMENTATION else "unreadable"
+            return "a SEG" if self.is_segmentation else "unreadable"
         first = self.planes[0]
         words = [size_text((len(self.planes), *first.shape))]
         steps = (*([abs(first.thickness)] if first.thickness else []), *first.pixel_spacing)
@@ -91,12 +103,15 @@ def _number(header: Header) -> int:
 
 def _stacks(number: int, headers: list[Header]) -> list[Series]:
     """The volumes among the files of one series. A fault in any file is a fault of them all."""
+    if all(header.is_segmentation and not header.damaged for header in headers):
+        unique = {header.text("SOPInstanceUID"): header for header in headers}
+        return [Series(number, [unique[key]]) for key in sorted(unique)]
     stacks: list[Series] = []
     problem, unread = "", []
     for header in headers:
         try:
             if header.is_segmentation or header.damaged:
-                raise InputError(_DAMAGED if header.damaged else _SEGMENTATION)
+                raise InputError(_DAMAGED)
             planes = planes_of(header)
         except Exception as error:
             problem, planes = str(error) if isinstance(error, InputError) else _DAMAGED, []
@@ -125,7 +140,7 @@ def choose(found: dict[SeriesKey, Series], wanted: SeriesKey | None) -> Series:
         for key, series in found.items()
         if wanted is None or str(wanted) in (str(key), str(series.number))
     ]
-    fitting = [series for series in fitting if series.problem != _SEGMENTATION] or fitting
+    fitting = [series for series in fitting if not series.is_segmentation] or fitting
     if len({(s.number, s.headers[0].text("SeriesInstanceUID")) for s in fitting}) == 1:
         fitting = [s for s in fitting if s.planes and s.planes[0].component == MAGNITUDE] or fitting
     if len(fitting) != 1:

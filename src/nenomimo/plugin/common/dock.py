@@ -10,8 +10,8 @@ from napari.layers import Image, Labels
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QFrame, QScrollArea, QVBoxLayout, QWidget
 
-from nenomimo.annotate.naming import Case
 from nenomimo.core.errors import InputError
+from nenomimo.io.naming import Case
 from nenomimo.plugin.common.form import button
 from nenomimo.plugin.common.layer_list import LayerList
 from nenomimo.plugin.common.runner import Runner

@@ -6,9 +6,10 @@ from typing import Any
 
 from magicgui import widgets
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QLabel
+from qtpy.QtWidgets import QCompleter, QLabel
 from superqt import QCollapsible
 
+from nenomimo.core.measure.regions import TUMOUR
 from nenomimo.core.settings import SPECS, Settings, Spec
 
 _LABEL_WIDTH = 100
@@ -125,3 +126,12 @@ def button(text: str, tooltip: str, action: Callable[[], object]) -> widgets.Pus
     made.native.setFocusPolicy(Qt.FocusPolicy.NoFocus)
     made.changed.connect(lambda: action())
     return made
+
+
+def regions_box(usual: str) -> widgets.LineEdit:
+    """Labels to take together, as text. `usual` says what happens with none."""
+    tooltip = "tumour gives whole, core and enhancing. Or name your own, as in deep=10+11, whole."
+    box = widgets.LineEdit(label="regions", tooltip=tooltip)
+    box.native.setPlaceholderText(usual)
+    box.native.setCompleter(QCompleter(["tumour", *TUMOUR], box.native))
+    return box

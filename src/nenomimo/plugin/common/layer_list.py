@@ -6,7 +6,7 @@ from typing import Any
 from magicgui import widgets
 from qtpy.QtWidgets import QMenu, QSizePolicy
 
-from nenomimo.annotate.naming import Case
+from nenomimo.io.naming import Case
 from nenomimo.plugin.common.form import row
 from nenomimo.plugin.desk.desk import Desk
 

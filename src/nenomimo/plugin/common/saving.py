@@ -7,11 +7,12 @@ from napari.layers import Image, Labels
 from qtpy.QtWidgets import QFileDialog, QWidget
 
 from nenomimo.core.errors import InputError
+from nenomimo.io.formats import IDENTIFIES
 from nenomimo.plugin.common.dock import Dock
 from nenomimo.plugin.layers.geometry import path_of
 from nenomimo.plugin.writer import write_layer
 
-_LABEL_SUFFIXES = ("nii.gz", "nii", "seg.nrrd", "nrrd", "tif")
+_LABEL_SUFFIXES = ("nii.gz", "nii", "seg.nrrd", "nrrd", "tif", "dcm")
 
 
 def ask_path(parent: QWidget, title: str, *suffixes: str, start: str = "") -> Path | None:
@@ -43,4 +44,4 @@ def save_labels(dock: Dock, layer: Labels | None) -> None:
         if path := ask_path(dock, f"Save {layer.name}", *_LABEL_SUFFIXES, start=start):
             write_layer(path, layer)
             desk.ledger.forget(layer)
-            dock.runner.say(f"Wrote {path}")
+            dock.runner.say(f"Wrote {path}" + f"\n{IDENTIFIES}" * (path.suffix.lower() == ".dcm"))

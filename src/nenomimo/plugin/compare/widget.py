@@ -14,7 +14,7 @@ from nenomimo.core.measure.comparison import compare
 from nenomimo.core.work import Progress, Steps
 from nenomimo.io.text import write_table
 from nenomimo.plugin.common.dock import Dock
-from nenomimo.plugin.common.form import button, column, row
+from nenomimo.plugin.common.form import button, column, regions_box, row
 from nenomimo.plugin.common.saving import ask_path
 from nenomimo.plugin.common.source import Source
 from nenomimo.plugin.common.tables import Table
@@ -39,6 +39,11 @@ class CompareWidget(Dock):
             self.truth.value = self.truth.choices[1]
         tooltip = "First give the labels the truth's numbers, in the way that overlaps most."
         self.match = widgets.CheckBox(text="match label numbers", tooltip=tooltip)
+        self.regions = regions_box("automatic")
+        tooltip = "In mm: surfaces that lie this near agree, for the surface Dice."
+        self.tolerance = widgets.FloatSpinBox(
+            value=1, max=50, step=0.5, label="tolerance", tooltip=tooltip
+        )
         self.run_button = button("Compare", "Score each label.", self.run)
         self.table = Table()
         self.layer_button = button("Show disagreements", "Add them as a layer.", self.add_layer)
@@ -46,7 +51,7 @@ class CompareWidget(Dock):
         self._outputs = row(self.layer_button, self.export_button)
         self._outputs.enabled = False
         self.add(
-            column(self.labels, self.truth, self.mask),
+            column(self.labels, self.truth, self.mask, self.regions, self.tolerance),
             self.match,
             self.run_button,
             *self.runner.widgets,
@@ -60,7 +65,9 @@ class CompareWidget(Dock):
             labels, truth, mask = self.labels.value, self.truth.value, self.mask.value
             if labels is None or labels is truth:
                 raise InputError("Choose two different Labels layers.")
-            dims, match = self.viewer.dims, self.match.value
+            dims = self.viewer.dims
+            options = {name: getattr(self, name).value for name in ("match", "tolerance")}
+            options["regions"] = self.regions.value or None
             source = Source.of(labels, dims)
             parts = [
                 source.labels(layer, labels, dims)
@@ -71,7 +78,7 @@ class CompareWidget(Dock):
             def steps() -> Steps[tuple[dict[str, Any], str, Array]]:
                 yield Progress("Comparing")
                 first, second, *inside = (part.volume() for part in parts)
-                found = compare(first, second, mask=next(iter(inside), None), match=match)
+                found = compare(first, second, mask=next(iter(inside), None), **options)
                 yield Progress("Measuring distances", 0.3)
                 return (
                     found.table,

@@ -1,18 +1,20 @@
-"""The case's name, the patient's directions and the crosshair, drawn over a slice."""
+"""The case's name, the patient's directions, the crosshair and any diameters, over a slice."""
 
 from typing import Any
 
 import numpy as np
 from napari.layers import Labels
 from qtpy.QtCore import QEvent, QLineF, QObject, QPointF, QRect, Qt, QTimer
-from qtpy.QtGui import QColor, QPainter
+from qtpy.QtGui import QColor, QPainter, QPen
 from qtpy.QtWidgets import QWidget
 
+from nenomimo.core.kernels.jit import Array
 from nenomimo.plugin.desk.desk import Desk
 
 _ENDS = {"inferior": "SI", "posterior": "AP", "left": "RL"}  # where an axis starts and stops
 _GAP = 7  # pixels that the crosshair leaves free around its point
 _INK, _HAIR = QColor("#ffd866"), QColor(90, 200, 255, 130)
+_RULER = QColor("#ff5fd2")
 Align = Qt.AlignmentFlag
 
 
@@ -42,6 +44,7 @@ class Bearings(QWidget):
     def __init__(self, desk: Desk, canvas: QWidget) -> None:
         super().__init__(canvas)
         self._desk, self._canvas, self.unsaved = desk, canvas, False
+        self.rulers: list[tuple[Array, float]] = []  # their ends in the world, and their lengths
         self.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
         self.setGeometry(canvas.rect())
         canvas.installEventFilter(self)
@@ -76,7 +79,7 @@ class Bearings(QWidget):
         self._counter.start(300)
 
     def _on_move(self, _: Any) -> None:
-        if self._desk.crosshairs:
+        if self._desk.crosshairs or self.rulers:
             self.update()
 
     def _count(self) -> None:
@@ -94,6 +97,19 @@ class Bearings(QWidget):
             self.setGeometry(self._canvas.rect())
         return False
 
+    def _in_view(self, ruler: tuple[Array, float]) -> bool:
+        dims, count = self._desk.viewer.dims, ruler[0].shape[1]
+        if min(dims.displayed) < dims.ndim - count:
+            return False
+        hidden = [axis - dims.ndim for axis in dims.not_displayed if axis >= dims.ndim - count]
+        ends = self.rulers[0][0]  # both lie in one plane, which may be tilted to the slices
+        return all(
+            ends[:, a].min() - dims.range[a].step
+            < dims.point[a]
+            < ends[:, a].max() + dims.range[a].step
+            for a in hidden
+        )
+
     def paintEvent(self, _: Any) -> None:
         """Draw."""
         desk, painter = self._desk, QPainter(self)
@@ -103,9 +119,18 @@ class Bearings(QWidget):
             ends = [
                 end[::sign] for end, sign in zip(letters(desk, dims.displayed), signs, strict=True)
             ]
-            offset = np.take(dims.point, dims.displayed) - camera.center[-2:]
-            y, x = offset * signs * camera.zoom + (self.height() / 2, self.width() / 2)
-            draw_bearings(painter, self.rect(), ends, QPointF(x, y) if desk.crosshairs else None)
+
+            def pixel_at(point: Array) -> QPointF:
+                offset = point[np.subtract(dims.displayed, dims.ndim)] - camera.center[-2:]
+                y, x = offset * signs * camera.zoom + (self.height() / 2, self.width() / 2)
+                return QPointF(x, y)
+
+            here = np.array(dims.point)
+            draw_bearings(painter, self.rect(), ends, pixel_at(here) if desk.crosshairs else None)
+            painter.setPen(QPen(_RULER, 2))
+            for ruler, length in filter(self._in_view, self.rulers):
+                painter.drawLine(*map(pixel_at, ruler))
+                painter.drawText(pixel_at(ruler[1]) + QPointF(6, 4), f"{length:.1f}")
         painter.setPen(_INK)
         room = self.width() // 2 - 16
         for line, text in enumerate(self.caption.split("  ·  ", 1)):

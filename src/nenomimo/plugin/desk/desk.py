@@ -3,15 +3,15 @@
 from collections.abc import Callable
 from pathlib import PurePath
 from typing import Any, Protocol
-from weakref import WeakSet
+from weakref import WeakKeyDictionary, WeakSet
 
 import napari
 from napari.layers import Image, Labels, Layer
 from psygnal import Signal
 
-from nenomimo.annotate.naming import Case, rank
 from nenomimo.core.image.scheme import Scheme
 from nenomimo.core.kernels.jit import Array
+from nenomimo.io.naming import Case, rank
 from nenomimo.plugin.desk.ledger import Ledger
 from nenomimo.plugin.layers.cases import CASE, case_of, layers_in
 
@@ -32,6 +32,7 @@ class Desk:
     scheme_changed = Signal()
     target_chosen = Signal(object)  # a Labels layer that a case's outlines should go to
     painted = Signal(object)  # a Labels layer that has had one more step of undo
+    edited = Signal(object)  # a Labels layer whose voxels have changed in any way
 
     def __init__(self, viewer: "napari.Viewer") -> None:
         self.viewer, self.ledger = viewer, Ledger(viewer)
@@ -43,6 +44,7 @@ class Desk:
         self.settle: Callable[[Callable[[], object]], object] = lambda then: then()
         self.save: Callable[[Labels], bool] = lambda _: False  # True if the worklist has saved it
         self._hidden: WeakSet[Layer] = WeakSet()
+        self._steps: WeakKeyDictionary[Layer, tuple[int, int]] = WeakKeyDictionary()
         self._order, self._busy = tuple(viewer.dims.order), False
         viewer.layers.events.inserted.connect(self._on_inserted)
         for name in ("inserted", "removed", "reordered"):
@@ -121,9 +123,20 @@ class Desk:
             layer.events.visible.connect(self._follow)
         elif isinstance(layer, Labels):
             layer.events.paint.connect(self._on_paint)
+            for event in (layer.events.data, layer.events.features, layer.events.set_data):
+                event.connect(self._on_change)
 
     def _on_paint(self, event: Any) -> None:
         self.painted.emit(event.source)
+        self._on_change(event)
+
+    def _on_change(self, event: Any) -> None:
+        """napari's undo sends no event of its own, but it redraws, and moves its history."""
+        layer = event.source
+        steps = len(layer._undo_history), len(layer._redo_history)
+        if self._steps.get(layer, (0, 0)) != steps or event.type != "set_data":
+            self._steps[layer] = steps
+            self.edited.emit(layer)
 
     def _follow(self, _: Any = None) -> None:
         """With every scan hidden, the case stays for as long as it has one."""

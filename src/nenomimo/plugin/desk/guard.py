@@ -13,10 +13,10 @@ from qtpy.QtCore import QEvent, QObject, Qt, QTimer
 from qtpy.QtWidgets import QMessageBox, QWidget
 from superqt.utils import ensure_main_thread
 
-from nenomimo.annotate.naming import Case
 from nenomimo.annotate.recovery import Copy
 from nenomimo.core.errors import InputError
 from nenomimo.io.files import read
+from nenomimo.io.naming import Case
 from nenomimo.plugin.desk.desk import Desk
 from nenomimo.plugin.layers.cases import CASE
 from nenomimo.plugin.layers.geometry import same_grid

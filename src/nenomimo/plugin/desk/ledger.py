@@ -7,10 +7,10 @@ from typing import Any
 import napari
 from napari.layers import Labels, Layer
 
-from nenomimo.annotate.naming import Case
 from nenomimo.annotate.recovery import Copy
 from nenomimo.core.errors import InputError
 from nenomimo.core.image.volume import Volume
+from nenomimo.io.naming import Case
 from nenomimo.plugin.layers.cases import case_of
 from nenomimo.plugin.layers.saved import SAVED, Saved, checksum
 from nenomimo.plugin.writer import labels_volume

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from napari.layers import Image, Labels, Layer
 
-from nenomimo.annotate.naming import Case, case_at, names_labels
 from nenomimo.io.formats import format_of
+from nenomimo.io.naming import Case, case_at, names_labels
 
 CASE = "nenomimo_case"  # the key in a layer's metadata
 PATH = "nenomimo_path"  # and of its file, where napari does not note it

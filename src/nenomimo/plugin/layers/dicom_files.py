@@ -7,15 +7,19 @@ from dataclasses import replace
 from pathlib import Path
 
 import napari
+from napari.layers import Image
 
-from nenomimo.annotate.naming import Case
 from nenomimo.core.errors import InputError, SeriesKey, SeveralSeries
+from nenomimo.core.image.resampling import on_grid_around
+from nenomimo.core.image.volume import Volume
 from nenomimo.io.dicom.headers import files_in, holds_scan
 from nenomimo.io.dicom.reader import volume_of
 from nenomimo.io.dicom.series import Series, choose, series_among
 from nenomimo.io.files import explained
 from nenomimo.io.formats import DICOM
-from nenomimo.plugin.layers.cases import CASE, PATH
+from nenomimo.io.naming import Case
+from nenomimo.plugin.layers.cases import CASE, PATH, layers_in
+from nenomimo.plugin.layers.geometry import GRID
 from nenomimo.plugin.layers.volumes import LayerData, layers_of
 
 _SLICES = "nenomimo_slices"  # in a layer's metadata: digests, as the paths may name the patient
@@ -76,11 +80,22 @@ def _layers(
 ) -> list[LayerData]:
     key = next(key for key, each in found.items() if each is series)
     name = name or folder.resolve().name + f" series {key}" * (len(found) > 1)
-    layers = layers_of(replace(volume_of(series), name=name), scan=True)
+    volume, case = volume_of(series), Case.of_study(series.headers[0].study, folder.resolve().name)
+    if series.is_segmentation:
+        volume = _on_open_scan(volume, case)
+    layers = layers_of(replace(volume, name=name), scan=not series.is_segmentation)
     for _, arguments, _ in layers:
         arguments["metadata"] |= {PATH: str(folder), _SLICES: _digests(series.files)}
-        arguments["metadata"][CASE] = Case.of_study(series.headers[0].study, folder.resolve().name)
+        arguments["metadata"][CASE] = case
     return layers
+
+
+def _on_open_scan(labels: Volume, case: Case) -> Volume:
+    """A SEG may leave out the slices that are empty."""
+    viewer = napari.current_viewer()
+    scans = layers_in(case, viewer.layers, Image) if viewer and not labels.grid.dicom else []
+    grids = filter(None, (scan.metadata.get(GRID) for scan in scans))
+    return next(filter(None, (on_grid_around(labels, grid) for grid in grids)), labels)
 
 
 def _digests(paths: Iterable[Path]) -> frozenset[str]:

@@ -23,7 +23,7 @@ def placement_of(layer: Layer) -> tuple[Array, Array] | None:
         return None
     own, more = layer.affine.affine_matrix[-4:, -4:], np.asarray(layer.rotate)[-3:, -3:]
     steps = own[:3, :3] @ more * layer.scale[-3:]
-    if np.any(layer.shear) or not np.allclose(steps, np.diag(np.diag(steps))):
+    if np.any(layer.shear) or np.abs(steps - np.diag(np.diag(steps))).max() > 1e-8:
         return None
     return own[:3, :3] @ layer.translate[-3:] + own[:3, 3], np.diag(steps)
 

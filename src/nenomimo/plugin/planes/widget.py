@@ -63,9 +63,9 @@ class Plane(QWidget):
         middle = placed[0] + placed[1] * (lengths - 1) / 2 if self.zoom == 1 else self._middle
         return middle, float(fit.min()) * self.zoom
 
-    def pixel_at(self, point: Array) -> QPointF:
+    def pixel_at(self, point: Array, view: tuple[Array, float] | None = None) -> QPointF:
         """Where a point of the world (3,) is drawn."""
-        middle, scale = self._view() or (np.zeros(3), 1.0)
+        middle, scale = view or self._view() or (np.zeros(3), 1.0)
         y, x = np.delete(point - middle, self.across) * scale
         return QPointF(x + self.width() / 2, y + self.height() / 2)
 
@@ -92,17 +92,21 @@ class Plane(QWidget):
                 if isinstance(x, Image) and x.opacity == 1 and x.blending != "additive"
             ]
             for layer in layers[max(opaque, default=0) :]:
-                self._draw(painter, layer, point, view[1])
+                self._draw(painter, layer, point, view)
             axes = tuple(len(point) - 3 + axis for axis in range(3) if axis != self.across)
-            draw_bearings(painter, self.rect(), letters(desk, axes), self.pixel_at(point[-3:]))
+            draw_bearings(
+                painter, self.rect(), letters(desk, axes), self.pixel_at(point[-3:], view)
+            )
         painter.end()
 
-    def _draw(self, painter: QPainter, layer: Layer, point: Array, scale: float) -> None:
+    def _draw(
+        self, painter: QPainter, layer: Layer, point: Array, view: tuple[Array, float]
+    ) -> None:
         if (picture := picture_of(layer, point, self.across)) is None:
             return
-        (rows, columns, _), (height, width) = picture.rgba.shape, picture.size * scale
+        (rows, columns, _), (height, width) = picture.rgba.shape, picture.size * view[1]
         image = QImage(picture.rgba.data, columns, rows, 4 * columns, QImage.Format.Format_RGBA8888)
-        corner = self.pixel_at(np.insert(picture.corner, self.across, 0))
+        corner = self.pixel_at(np.insert(picture.corner, self.across, 0), view)
         painter.save()
         painter.setOpacity(layer.opacity)
         painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, isinstance(layer, Image))

@@ -146,10 +146,10 @@ class Canvas(Overlay):
                 wall[wall == 0] = BOX
                 self._dirty.append(on_slice(box, axis, at))
 
-    def look_at(self, roi: Roi, *, stay: bool) -> None:
+    def look_at(self, box: Box, part: Array, *, stay: bool) -> None:
         """Move the crosshair to where a region is largest, but perhaps `stay` on slices with it."""
         assert self.layer is not None
-        (box, part), dims = roi.cropped, self.viewer.dims
+        dims = self.viewer.dims
         now = np.rint(self.layer.world_to_data(dims.point)).astype(int)
         point = now.copy()
         for axis, side in enumerate(box):

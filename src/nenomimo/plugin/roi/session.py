@@ -13,6 +13,7 @@ from nenomimo.core.image.boxes import Box, box_of, holds, sides
 from nenomimo.core.image.placement import placed
 from nenomimo.core.image.volume import Volume
 from nenomimo.core.kernels.jit import Array
+from nenomimo.core.outline.lesions import Lesions
 from nenomimo.core.outline.outliner import Outliner
 from nenomimo.core.outline.roi import Roi
 from nenomimo.core.tissue.segmentation import segment
@@ -38,6 +39,7 @@ class Prompts:
     marks: tuple[tuple[Array, bool], ...] = ()  # strokes in their order, with True for inside
     grow: float = 0.0
     corrects: Correction | None = None
+    lesion: tuple[int, int] | None = None  # which of Find all's it started from, and of how many
 
     @property
     def empty(self) -> bool:
@@ -56,6 +58,7 @@ class Session:
         self._outliner: Outliner | None = None
         self._classes: Array | None = None
         self._inside: Volume | None = None
+        self._lesions: Lesions | None = None
 
     def same_as(self, other: "Session") -> bool:
         """Whether both work on the same voxels in the same way."""
@@ -69,7 +72,7 @@ class Session:
         """Forget what was fitted, if the mask has been painted on since."""
         inside = self.mask.volume() if self.mask else None
         if inside and not (self._inside and np.array_equal(inside.data, self._inside.data)):
-            self._outliner = self._classes = None
+            self._outliner = self._classes = self._lesions = None
             self._inside = replace(inside, data=inside.data.copy())
 
     @property
@@ -115,6 +118,17 @@ class Session:
         count = self.outliner.outline().candidates
         following = 0 if prompts.candidate is None else prompts.candidate + 1
         return Prompts(candidate=following % max(count, 1))
+
+    def next_lesion(self, prompts: Prompts) -> Prompts:
+        """The first of all bright lesions, or the one after the present one, if there is any."""
+        outliner = self.outliner
+        found = self._lesions = self._lesions or outliner.lesions()
+        if not found.count:
+            raise InputError(" ".join(found.notes))
+        number = prompts.lesion[0] + 1 if prompts.lesion else 1
+        if number > found.count:
+            return Prompts(lesion=(0, found.count))
+        return Prompts(start=found.labels == number, lesion=(number, found.count))
 
     def marked(self, prompts: Prompts, points: Array, inside: bool) -> Prompts:
         """With a click or a stroke. What a stroke has outside the mask is dropped."""
@@ -172,16 +186,20 @@ class Session:
         flat = across is not None and sides(tuple(box))[across] == 1
         around = tuple(slice(0, 1 << 30) if flat and a == across else s for a, s in enumerate(box))
         marks = tuple(mark for mark in prompts.marks if holds(around, mark[0]).any())
-        return Prompts(tuple(box), across, marks=marks, corrects=prompts.corrects)
+        return Prompts(
+            tuple(box), across, marks=marks, corrects=prompts.corrects, lesion=prompts.lesion
+        )
 
 
 def describe(prompts: Prompts, roi: Roi | None) -> str:
     """An outline in words."""
     if roi is None:
-        return ""
+        return "That was the last lesion." * (prompts.lesion is not None and not prompts.lesion[0])
     size = [roi.summary] if roi.voxels else []
     if prompts.candidate is not None and roi.candidates:
         size.insert(0, f"Candidate {prompts.candidate + 1} of {roi.candidates}.")
+    if prompts.lesion and prompts.lesion[0]:
+        size = ["Lesion {} of {}.".format(*prompts.lesion), *size, "Find all skips it."]
     return " ".join([*size, *roi.notes])
 
 

@@ -13,6 +13,8 @@ TOOLS = {
 }
 SHORTCUTS = {
     "Find": "Shift+F",
+    "Find all": "Shift+A",
+    "Tumour parts": "Shift+T",
     "Box": "Shift+B",
     "Lasso": "Shift+D",
     "Inside": "Shift+I",
@@ -27,6 +29,8 @@ SHORTCUTS = {
 }
 TOOLTIPS = {
     "Find": "Propose the tumour. Press again for the next candidate.",
+    "Find all": "Step through every bright lesion. Accept takes one, and this skips it.",
+    "Tumour parts": "Divide the outline, the labels or Find's tumour into BraTS's three labels.",
     "Box": "Drag around the region. Drag in another view to adjust its depth.",
     "Lasso": "Draw around the region on one slice or several. Right button: cut out.",
     "Inside": "Click or scribble on what belongs. Right button: outside.",

@@ -9,11 +9,11 @@ import napari
 from magicgui import widgets
 from napari.layers import Image, Labels
 
-from nenomimo.annotate.naming import Case, contrast_of
 from nenomimo.core.errors import InputError
 from nenomimo.core.outline.outliner import MAX_GROWTH
 from nenomimo.core.outline.picking import brightest_class, picked
 from nenomimo.core.outline.roi import Roi
+from nenomimo.io.naming import Case
 from nenomimo.plugin.common.dock import Dock
 from nenomimo.plugin.common.form import column, field_for, folded, row
 from nenomimo.plugin.common.saving import save_labels
@@ -22,6 +22,7 @@ from nenomimo.plugin.layers.cases import layers_in
 from nenomimo.plugin.layers.geometry import overlaps, same_grid
 from nenomimo.plugin.layers.labels import SETTINGS
 from nenomimo.plugin.roi.canvas import Canvas, Gesture
+from nenomimo.plugin.roi.finding import Finding
 from nenomimo.plugin.roi.history import History
 from nenomimo.plugin.roi.output import ADD, REPLACE, Target, split_image
 from nenomimo.plugin.roi.queue import Change, Queue, Request, Then
@@ -84,17 +85,19 @@ class RoiWidget(Dock):
         tooltip = "The segmentation to pick from. With no labels at all, Nenomimo makes one."
         self.classes = self.layer_box("pick from", tooltip, Labels, "automatic")
         self.target, self.scheme = Target(self), SchemePanel(self)
-        self.tidying = Tidying(self)
+        self.tidying, self.finding = Tidying(self), Finding(self)
         self.canvas.brush_width = lambda: self.tidying.brush.value
 
     def _add_buttons(self) -> None:
         actions: dict[str, Callable[[], object]] = {
-            "Find": self.find,
+            "Find": self.finding.find,
+            "Find all": self.finding.find_all,
+            "Tumour parts": self.finding.divide,
             "Brightest": self.pick_brightest,
             "Undo": self.undo,
             "Clear": lambda: self.ask("clear", lambda _, __: Prompts()),
             "Add ROI images": self.add_images,
-            "Accept": lambda: self.in_turn(self._write),
+            "Accept": lambda: self.in_turn(self._accept),
             "Save labels...": lambda: self._settle(self._save),
             "Next contrast": self.next_contrast,
             "Hide labels": self.toggle_labels,
@@ -110,12 +113,13 @@ class RoiWidget(Dock):
         def buttons(*names: str) -> widgets.Container:
             return row(*(self.buttons[name] for name in names))
 
-        fields = column(self.mask, self.strip, self.depth, self.classes)
+        fields = column(self.mask, self.strip, self.depth, self.classes, self.finding.t1ce)
         self._more = column(fields, buttons("Class", "Brightest", "Add ROI images"), labels=False)
         self.add(
             column(self.image, self.contrasts.row, self.scheme.preset),
             buttons("Next contrast", "Hide labels"),
-            buttons("Find", "Box", "Lasso", "Part"),
+            buttons("Find", "Find all", "Tumour parts"),
+            buttons("Box", "Lasso", "Part"),
             buttons("Inside", "Outside", "Brush"),
             column(self.grow),
             self.target.widget,
@@ -150,15 +154,6 @@ class RoiWidget(Dock):
                 self._current_session()
                 self._arm(tool)
                 self.ask("", _unchanged)  # get ready while the user aims
-
-    def find(self) -> None:
-        """Propose a region, or the next one, on the case's FLAIR if it has one."""
-        scans = self.desk.scans(self.case)
-        flair = [scan for scan in scans if contrast_of(scan.name) == "flair"]
-        if flair and self.image.value not in flair and contrast_of(self.image.value.name):
-            self.image.value = flair[0]
-        self.runner.say("Looking...")
-        self.ask("find", Session.next_candidate)
 
     def pick_brightest(self) -> None:
         """Take the brightest class."""
@@ -287,7 +282,7 @@ class RoiWidget(Dock):
         self._history.prompted(kind, prompts)
         self._display(roi if roi is not None and roi.voxels else None)
         if new and self.roi is not None:
-            self.canvas.look_at(self.roi, stay=kind != "find")
+            self.canvas.look_at(*self.roi.cropped, stay=kind != "find")
         if kind == "pick" and prompts.corrects:
             self._arm("Inside")
         if words := describe(prompts, roi):
@@ -328,15 +323,30 @@ class RoiWidget(Dock):
             raise InputError("There is no outline yet.")
         return self.roi
 
-    def _write(self) -> str:
-        roi, last = self._outline(), self._history.last
-        words = self.target.accept(roi, self.prompts.corrects, self.written_part())
+    def contrast_part(self, layer: Image) -> Part:
+        """The voxels of one of the case's scans."""
+        return self._current_session().source.contrast(layer, self.image.value, self.viewer.dims)
+
+    def consume(self, write: Callable[[], str]) -> str:
+        """Make an edit that uses up the outline, and start the next object."""
+        last, words = self._history.last, write()
         if self._history.last is last:  # nothing changed, but Undo still brings the outline back
             self._history.prompted("clear", Prompts())
         self._history.accepted()
         self._display(None)
         self.target.mode.value = ADD
-        self._follow_view()
+        return words
+
+    def _write(self) -> str:
+        roi, corrects = self._outline(), self.prompts.corrects
+        return self.consume(lambda: self.target.accept(roi, corrects, self.written_part()))
+
+    def _accept(self) -> str:
+        lesion, words = self.prompts.lesion, self._write()
+        if lesion:
+            self.ask("find", lambda session, _: session.next_lesion(Prompts(lesion=lesion)))
+        else:
+            self._follow_view()
         return words
 
     def _settle(self, then: Callable[[], object]) -> None:

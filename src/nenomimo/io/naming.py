@@ -2,10 +2,13 @@
 
 import hashlib
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import PurePath
+from typing import Any
 
+from nenomimo.core.errors import InputError
 from nenomimo.io.formats import stem
 
 # In the order in which a case's contrasts are offered.
@@ -99,3 +102,22 @@ def _telling(folder: PurePath, contrasts: bool) -> PurePath:
     while folder.name and not _rest(folder.name, contrasts):
         folder = folder.parent
     return folder
+
+
+def tumour_contrasts(volumes: Sequence[Any]) -> dict[str, Any]:
+    """A FLAIR, then a T1 after contrast, a T2 and a T1, unless their names give another order."""
+    roles = ["flair", "t1ce", "t2", "t1"]
+    if not 2 <= len(volumes) <= len(roles):
+        raise InputError(
+            "A tumour's parts need a FLAIR and a T1 after contrast, and take a T2 and a T1."
+        )
+    said = [contrast_of(volume.name) for volume in volumes]
+    if said.count("t1") and "t1ce" not in said:  # many call the T1 after contrast just that
+        said[said.index("t1")] = "t1ce"
+    named = [role for role in said if role in roles]
+    spare = (role for role in roles if role not in named)
+    found = dict(zip((x if x in roles else next(spare) for x in said), volumes, strict=True))
+    if len(found) < len(volumes) or found.get("flair") is not volumes[0] or "t1ce" not in found:
+        listed = ", ".join(volume.name for volume in volumes)
+        raise InputError(f"Give the FLAIR first, and a T1 after contrast. These are {listed}.")
+    return {str(role): volume for role, volume in found.items()}

@@ -1,0 +1,1 @@
+"""A tumour as a whole and in its parts."""
