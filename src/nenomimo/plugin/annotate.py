@@ -16,6 +16,8 @@ def arrange(viewer: "napari.Viewer") -> dict[str, Any]:
     names = ("Extract ROI", "Planes", "Worklist", "Measure")
     docks = {name: viewer.window.add_plugin_dock_widget(_PLUGIN, name) for name in names}
     roi, planes, cases, table = (dock for dock, _ in docks.values())
+    for name, (dock, _) in docks.items():
+        dock.setWindowTitle(name)  # which is all that a tab has room for
     window, left = roi.parentWidget(), Qt.DockWidgetArea.LeftDockWidgetArea
     naparis = [x for x in window.findChildren(QDockWidget) if window.dockWidgetArea(x) == left]
     window.addDockWidget(left, cases)

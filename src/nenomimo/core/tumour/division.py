@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from nenomimo.core.image.boxes import Box, bounding_box, widened
-from nenomimo.core.image.filters import blur
+from nenomimo.core.image.filters import blur, blur_within
 from nenomimo.core.image.morphology import fill_holes, grown, main_parts, parts
 from nenomimo.core.kernels.jit import Array
 
@@ -16,6 +16,7 @@ NECROSIS, OEDEMA, ENHANCING = 1, 2, 3
 # Intensities are those of `Reference`, and lengths are in mm.
 _LEAST = 0.15  # nothing darker enhances
 _BETWEEN = 0.42  # the cut lies this far from the tumour's unenhanced class to its enhanced one
+_RIDGE = 0.35  # above the tumour around it
 _DENSE = 0.18  # the share of its surroundings that enhances, around a mass and not a vessel
 _CLEARLY = 0.55  # the level of that mass. White matter that is caught in an outline has less
 _STRONG, _SMALL = 1.3, 0.15  # a fainter mass with a smaller share is not all of the core
@@ -44,7 +45,9 @@ class Division:
         else:
             found = self._boxed_core(core) if core else self._core() | cysts
         whole = self.whole if fixed else fill_holes(self.whole | found | cysts) & self.brain
-        enhancing = self._bright & self._mass.any()
+        # A thin rim, or a faint one, may be no brighter than white matter, and yet stand out.
+        ridges = self._smooth - blur_within(self._smooth, whole, self.spacing, 5.0) > _RIDGE
+        enhancing = (self._bright | ridges) & self._mass.any()
         inner = np.where(enhancing, np.uint8(ENHANCING), np.uint8(NECROSIS))
         return np.where(found, inner, np.uint8(OEDEMA)) * whole
 

@@ -44,6 +44,7 @@ class Target:
         tooltip = "What may be painted over. A label may always go over those that it nests in."
         self.over = widgets.ComboBox(choices=self._over_choices, tooltip=tooltip)
         self.over.native.setSizeAdjustPolicy(self.layer.native.sizeAdjustPolicy())
+        self.mode.max_width = 82
         rows = row(self.label, self._name), row(self.mode, self.over)
         rows[0].label, rows[1].label = "label", "on Accept"
         self.widget = column(self.layer, *rows)

@@ -393,6 +393,7 @@ class RoiWidget(Dock):
         """The worklist has opened one. The tool in hand stays in hand."""
         self.contrasts.chosen = self.desk.scans(self.case)
         self.target.layer.value = layer
+        self.runner.say("")
         self.use(self._last_tool)
 
     def _on_inputs(self) -> None:
