@@ -23,7 +23,7 @@ _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 # ITK-SNAP: label, red, green, blue, opacity, two switches, and a name in quotes.
 _SNAP = re.compile(r'(\d+)\s+(\d+)\s+(\d+)\s+(\d+)\s+[\d.,]+\s+[01]\s+[01]\s+"(.*)"')
 _SLICER = re.compile(r"(\d+)\s+(\S.*?)\s+(\d+)\s+(\d+)\s+(\d+)\s+\d+")  # name, RGBA
-_NESTS = re.compile(r"#\s*label (\d+) lies inside label (\d+)", re.IGNORECASE)
+_NESTS = re.compile(r"#\s*label\s+(\d+)\s+lies\s+inside\s+label\s+(\d+)", re.IGNORECASE)
 _NUMBERS = ("index", "labelvalue")  # what BIDS, and Slicer's newer tables, call that column
 
 
@@ -48,7 +48,7 @@ def load_scheme(path: PathLike) -> Scheme:
             text := from_bytes(path.read_bytes(), cp_isolation=_ENCODINGS, threshold=1).best()
         ) is None:
             raise InputError("it is not text: save it as UTF-8.")
-        lines = re.split(r"\r\n|\r|\n", str(text))
+        lines = re.split(r"\r\n|\r|\n", str(text).replace("\0", ""))
         top = next((n for n, line in enumerate(lines) if _delimiter(line)), None)
         entries = _listed(lines) if top is None else _tabled(lines, top)
         if not (scheme := Scheme(tuple(entry for entry in entries if entry.label))).entries:
@@ -94,7 +94,9 @@ def _listed(lines: list[str]) -> Iterator[Entry]:
 
 
 def _tabled(lines: list[str], top: int) -> Iterator[Entry]:
-    rows = csv.reader(lines[top:], delimiter=_delimiter(lines[top]) or "\t", strict=True)
+    rows = csv.reader(
+        (f"{line}\n" for line in lines[top:]), delimiter=_delimiter(lines[top]) or "\t", strict=True
+    )
     names = [cell.strip().lower() for cell in next(rows)]
     for cells in rows:
         row = {
@@ -106,7 +108,9 @@ def _tabled(lines: list[str], top: int) -> Iterator[Entry]:
             if any(cells[len(names) :]):
                 raise ValueError
             label = _whole(row.get("index") or row.get("labelvalue", ""))
-            name = re.sub(r"^'(?=\s*[=+@-])", "", row.get("name", ""))  # see `write_table`
+            name = re.sub(
+                r"^'(?=\s*[=+@-])", "", " ".join(row.get("name", "").split())
+            )  # see `write_table`
             entry = usual_entry(label, name, _whole(row.get("inside", "0")))
             if "color" in row:
                 entry = entry._replace(colour=colour_named(row["color"]))

@@ -31,8 +31,8 @@ class Cube:
         return self.centre[axis] + (np.arange(count) - (count - 1) / 2) * self.step
 
     def sparse(self, spacing: tuple[float, ...]) -> tuple[slice, ...]:
-        """The voxels that `sample` needs: two or three across each cell."""
-        strides = np.maximum(self.step / 2 / np.array(spacing) + 0.3, 1).astype(int)
+        """The voxels that `sample` needs: about two across each cell."""
+        strides = np.maximum(self.step / 2 / np.array(spacing) + 0.65, 1).astype(int)
         return tuple(slice(None, None, stride) for stride in strides.tolist())
 
     def sample(self, values: Array, spacing: tuple[float, ...]) -> Array:

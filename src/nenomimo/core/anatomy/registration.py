@@ -5,7 +5,8 @@ the mask as the atlas's brain. Places in the scan are in mm along its own axes.
 """
 
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
+from itertools import cycle, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from nenomimo.core.image.filters import CoarseGrid, blur, blur_within
 from nenomimo.core.image.interpolation import interpolate
 from nenomimo.core.image.rigid import QUARTER_TURNS
 from nenomimo.core.kernels.jit import Array
+from nenomimo.core.work import parallel_map
 
 _STEP, _MARGIN = 3.0, 3  # mm of a cell, and cells of background around the brain
 _TREND = 25.0  # mm: the width of the uneven gain that is not the atlas's to explain
@@ -169,19 +171,25 @@ def applied(matrix: Array, places: Array) -> Array:
 
 def fit_deformation(cells: Cells, matrix: Array) -> tuple[Array, Mismatch]:
     """The move (3, *cells) in MNI space that follows the affine, and what is still unexplained."""
-    moves, near = np.zeros((3, *cells.share.shape), np.float32), cells.near
-    points, scratch = cells.smoothed(0), np.zeros(near.shape, np.float32)
-    start = applied(matrix, points.places)
+    moves, everywhere = np.zeros((3, cells.share.size), np.float32), cells.smoothed(0)
+    start, flat = applied(matrix, everywhere.places), np.flatnonzero(cells.near)
+    # The move is smooth, so each step needs only one of four lattices of the cells.
+    first, second, third = np.nonzero(cells.near)
+    lattice = 2 * ((first + third) % 2) + (second + third) % 2
 
-    def spread(values: Array) -> Array:
-        scratch[near] = values
-        return blur(scratch, cells.spacing, _STIFFNESS)
+    def spread(at: Array, values: Array) -> Array:
+        scratch = np.zeros(cells.share.shape, np.float32)
+        scratch.flat[at] = values
+        return blur(scratch, cells.spacing, _STIFFNESS).ravel()
 
-    mismatch = Mismatch(points, start)
-    for _ in range(_DEFORMATIONS):
-        stiffness = spread(np.square(mismatch.slopes).sum(axis=(0, 1))) / 3
-        stiffness += 0.3 * stiffness[near].mean()
-        for move, slopes in zip(moves, mismatch.slopes.transpose(1, 0, 2), strict=True):
-            move += spread((slopes * mismatch.errors).sum(axis=0)) / stiffness
-        mismatch = Mismatch(points, start + moves[:, near])
-    return moves, mismatch
+    for some in islice(cycle([np.flatnonzero(lattice == n) for n in range(4)]), _DEFORMATIONS):
+        places, values, share = (x.take(some, -1) for x in everywhere[:3])
+        points, at = Points(places, values, share, 0), flat[some]
+        mismatch = Mismatch(points, start.take(some, 1) + moves.take(at, 1))
+        squares = np.square(mismatch.slopes).sum(axis=(0, 1)) / 3
+        pulls = (mismatch.slopes * mismatch.errors[:, np.newaxis]).sum(axis=0)
+        stiffness, *steps = parallel_map(partial(spread, at), [squares, *pulls])
+        stiffness += 0.3 * stiffness[at].mean()
+        for move, step in zip(moves, steps, strict=True):
+            move += step / stiffness
+    return moves.reshape(3, *cells.share.shape), Mismatch(everywhere, start + moves.take(flat, 1))

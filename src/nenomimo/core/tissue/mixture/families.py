@@ -6,6 +6,9 @@ Each has a mode (mu), a width (sigma) and a shape (gamma, or the generalised Gau
 import math
 from typing import NamedTuple
 
+import numpy as np
+from numpy.polynomial import Polynomial
+
 from nenomimo.core.kernels.jit import Array, kernel
 
 GAUSSIAN, GENERALISED, FSSN, MSNBURR = range(4)
@@ -58,10 +61,30 @@ def steepness(family: int, shape: float) -> float:
     return 1 + 0.4 / shape if family == MSNBURR else 1.0
 
 
+def _softplus_series() -> Array:
+    """Taylor's coefficients of log(1 + exp(-x)), to the fifth, at every step of x."""
+    x = np.arange(_FAR * _STEPS + 1) / _STEPS
+    p, derivative = 1 / (1 + np.exp(x)), Polynomial([0, -1])  # in p, whose own is p (p - 1)
+    columns = [np.log1p(np.exp(-x))]
+    for order in range(1, 6):
+        columns.append(derivative(p) / math.factorial(order))
+        derivative = derivative.deriv() * Polynomial([0, -1, 1])
+    return np.column_stack(columns)
+
+
+_FAR, _STEPS = 37, 32
+_SERIES = _softplus_series()
+
+
 @kernel
 def softplus(x: float) -> float:
-    """log(1 + exp(x)), without overflow."""
-    return max(x, 0.0) + (math.log(1 + math.exp(-abs(x))) if abs(x) < 37 else 0.0)
+    """log(1 + exp(x)), to 14 decimals. The sampler spends most of its time here."""
+    if not abs(x) < _FAR:
+        return 0.0 if x < 0 else x
+    at = np.uint64(abs(x) * _STEPS + 0.5)
+    d, c = abs(x) - at / _STEPS, _SERIES
+    tail = c[at, 2] + d * (c[at, 3] + d * (c[at, 4] + d * c[at, 5]))
+    return max(x, 0.0) + (c[at, 0] + d * (c[at, 1] + d * tail))
 
 
 @kernel

@@ -75,7 +75,7 @@ def fit_spatial(
     field = Field(levels, _by_level(np.maximum(start.resp, MIXING_FLOOR)), mixing)
     rows.sweep(lambda chunk: fill_rows(chunk, field))
 
-    unrolled = (0,) * (k if k == 3 else 1)  # the usual K is worth a compilation of its own
+    unrolled = (0,) * (k if k <= 9 else 1)  # each usual K is worth a compilation of its own
 
     def update(chunk: Array) -> tuple[float, Array]:
         weights, row = np.zeros(field.table.shape), Buffers.empty(k, rows.width)
