@@ -20,7 +20,7 @@ OURS = [
 
 def main() -> None:
     command = parser(__doc__)
-    command.add_argument("--quick", action="store_true", help="leave out Atropos and dipy")
+    command.add_argument("--quick", action="store_true", help="leave out ANTs and dipy")
     arguments = command.parse_args()
     image = nenomimo.read(arguments.data / "brainweb/t1_noisy.nii.gz").data
     truth = brainweb_truth(arguments.data)

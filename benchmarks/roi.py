@@ -50,7 +50,8 @@ def lesion(case: Case) -> Scores:
 def flair(case: Case) -> Scores:
     annotator, image = Annotator(case), case.images[0].data
     paper = nenomimo.segment(case.images[0], model="msnburr")
-    bright = image > threshold_multiotsu(image[image > 0], 3)[-1]
+    brain = annotator.outliner.brain()
+    bright = brain & (image > threshold_multiotsu(image[brain], 3)[-1])
     otsu = ndimage.binary_fill_holes(main_parts(ndimage.binary_opening(bright, iterations=2)))
     masks = {"Find": annotator.mask(), "the paper's rule": paper.labels == paper.k}
     masks |= {"multi-Otsu": otsu, "Otsu in the box": otsu_in_box(annotator)}

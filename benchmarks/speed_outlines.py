@@ -71,7 +71,7 @@ def in_the_dock(viewer: napari.Viewer, case: Case, marks: list[Any], folder: Pat
         return measure(partial(widget.on_gesture, Gesture(path, None, False)), widget.runner)[0]
 
     seconds = [gesture("Inside", [marks[0][0]])]
-    measure(widget.clear, widget.runner)
+    measure(widget.buttons["Clear"].native.click, widget.runner)
     seconds.append(gesture("Box", corners(box_for(case, case.truth))))
     later = [gesture("Inside" if inside else "Outside", [at]) for at, inside in marks]
     viewer.window.remove_dock_widget(widget)

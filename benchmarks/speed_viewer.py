@@ -73,7 +73,7 @@ def features(viewer: napari.Viewer, t1: Path, flair: Path) -> Iterator[tuple[str
         for point in points
     ]
     yield "a click", *np.median(clicks, axis=0)
-    yield "Accept", *measure(widget.accept, widget.runner)
+    yield "Accept", *measure(widget.buttons["Accept"].native.click, widget.runner)
     viewer.window.remove_dock_widget(widget)
 
 

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -13,6 +14,9 @@ import nenomimo
 from nenomimo.core.kernels.jit import Array
 from nenomimo.core.phantoms import bias_field
 
+Remembered = Callable[[str, Callable[[], float]], float]
+
+ON_THE_GRID = (*peers.QUICK, "Atropos", "denoising + N4 + multi-Otsu")
 SEED = 2027  # of the grid's fields and noise. The model was developed on seed 7.
 INGREDIENTS: dict[str, dict[str, object]] = {
     "everything": {},
@@ -24,7 +28,7 @@ INGREDIENTS: dict[str, dict[str, object]] = {
 }
 
 
-def ours(image: Array, mask: Array, **settings: object) -> Array:
+def ours(image: Array | nenomimo.Volume, mask: Array | None, **settings: object) -> Array:
     return nenomimo.segment(image, mask=mask, k=3, **settings).labels
 
 
@@ -38,13 +42,13 @@ def grey_and_white(labels: Array, truth: Array) -> float:
     return (scores[2] + scores[3]) / 2
 
 
-def real_scans(data: Path) -> Iterator[tuple[Array, Array]]:
+def real_scans(data: Path) -> Iterator[tuple[nenomimo.Volume, Array]]:
     for path in sorted(data.glob("tissue/*/t1.nii.gz")):
-        yield nenomimo.read(path).data, nenomimo.read(path.with_name("truth.nii.gz")).data
+        yield nenomimo.read(path), nenomimo.read(path.with_name("truth.nii.gz")).data
 
 
-def remembering(path: Path | None) -> Callable[[str, Callable[[], float]], float]:
-    """Keep the peers' scores in a file, since all of them take about an hour."""
+def remembering(path: Path | None) -> Remembered:
+    """Keep the peers' scores in a file, since all of them take half an hour."""
     known = json.loads(path.read_text()) if path and path.exists() else {}
 
     def score(key: str, work: Callable[[], float]) -> float:
@@ -57,58 +61,52 @@ def remembering(path: Path | None) -> Callable[[str, Callable[[], float]], float
     return score
 
 
+def on_real_scans(data: Path, remembered: Remembered) -> Iterator[Row]:
+    real = list(real_scans(data))
+    scores = [grey_and_white(nenomimo.segment(x).labels, truth) for x, truth in real]
+    yield "`adaptive`", np.mean(scores), min(scores)
+    for name, peer in (peers.QUICK | peers.SLOW).items():
+        works = (lambda p=peer, x=x.data, t=t: grey_and_white(p(x, x > 0), t) for x, t in real)
+        scores = [remembered(f"{name} real {index}", work) for index, work in enumerate(works)]
+        yield name, np.mean(scores), min(scores)
+
+
+def on_the_grid(data: Path, remembered: Remembered) -> Iterator[Row]:
+    truth, rivals, scores = brainweb_truth(data), peers.QUICK | peers.SLOW, []
+    for noise, bias, image in brainweb_grid(data, SEED):
+        works = {
+            n: lambda p=rivals[n], x=image: errors(p(x, truth > 0), truth) for n in ON_THE_GRID
+        }
+        theirs = [remembered(f"{name} {noise} {bias}", work) for name, work in works.items()]
+        scores.append([errors(ours(image, truth > 0), truth), *theirs, min(theirs)])
+        yield f"{noise}%, {bias}%", *(f"{score:.1f}" for score in scores[-1])
+    yield "sum", *(f"{score:.1f}" for score in np.sum(scores, axis=0))
+
+
+def ingredients(data: Path) -> Iterator[Row]:
+    truth, rng, real = brainweb_truth(data), np.random.default_rng(SEED), [*real_scans(data)]
+    grid = [image for *_, image in brainweb_grid(data, SEED)]
+    shaded = [(replace(x, data=x.data * bias_field(x.data > 0, 0.4, rng)), t) for x, t in real]
+    for name, settings in INGREDIENTS.items():
+        run = partial(ours, **settings)
+        simulated = np.mean([errors(run(x, truth > 0), truth) for x in grid])
+        dices = [np.mean([grey_and_white(run(x, None), t) for x, t in xs]) for xs in (real, shaded)]
+        yield name, f"{simulated:.2f}%", *dices
+
+
 def main() -> None:
-    command = parser(__doc__)
-    command.add_argument("--quick", action="store_true", help="leave out Atropos and dipy")
+    command, parts = parser(__doc__), ("real", "grid", "ingredients")
+    command.add_argument("--only", choices=parts, action="append")
     command.add_argument("--peer-scores", type=Path, metavar="FILE", help="keep and reuse them")
     arguments = command.parse_args()
     data, remembered = arguments.data, remembering(arguments.peer_scores)
-    rivals = peers.QUICK | ({} if arguments.quick else peers.SLOW)
-
-    def row(key: str, image: Array, mask: Array, measure: Callable[[Array], float]) -> list[float]:
-        theirs = [
-            remembered(f"{name} {key}", lambda peer=peer: measure(peer(image, mask)))
-            for name, peer in rivals.items()
-        ]
-        return [measure(ours(image, mask)), *theirs]
-
-    real, truth = list(real_scans(data)), brainweb_truth(data)
-    dices = [
-        row(f"real {i}", x, x > 0, partial(grey_and_white, truth=t))
-        for i, (x, t) in enumerate(real)
-    ]
-    table(["real T1", "adaptive", *rivals], [("grey and white Dice", *np.mean(dices, axis=0))])
-
-    grid = {f"{noise}%, {bias}%": image for noise, bias, image in brainweb_grid(data, SEED)}
-    scores = np.array(
-        [row(key, x, truth > 0, partial(errors, truth=truth)) for key, x in grid.items()]
-    )
-    scores = np.column_stack([scores, scores[:, 1:].min(axis=1)])
-    rows = zip([*grid, "sum"], [*scores, scores.sum(axis=0)], strict=True)
-    table(
-        ["noise, bias", "adaptive", *rivals, "best peer"],
-        ((k, *(f"{v:.1f}" for v in r)) for k, r in rows),
-    )
-    ratio, behind = scores[:, 0].sum() / scores[:, -1].sum(), np.sum(scores[:, 0] > scores[:, -1])
-    print(
-        f"\nadaptive has {ratio:.3f} of the best peer's errors, and is behind at {behind} settings."
-    )
-
-    noisy, rng = nenomimo.read(data / "brainweb/t1_noisy.nii.gz").data, np.random.default_rng(SEED)
-    shaded = [(x * bias_field(x > 0, 0.4, rng), t) for x, t in real]
-
-    def ablation(name: str) -> Row:
-        run = partial(ours, **INGREDIENTS[name])
-        simulated = [
-            np.mean([errors(run(x, truth > 0), truth) for x in xs])
-            for xs in ([noisy], grid.values())
-        ]
-        dices = [
-            np.mean([grey_and_white(run(x, x > 0), t) for x, t in xs]) for xs in (real, shaded)
-        ]
-        return name, *(f"{share:.2f}%" for share in simulated), *dices
-
-    table(["model", "t1_noisy", "grid", "real T1", "real T1, 40% bias"], map(ablation, INGREDIENTS))
+    wanted = arguments.only or parts
+    if "real" in wanted:
+        table(["real T1", "grey and white Dice", "worst"], on_real_scans(data, remembered))
+    if "grid" in wanted:
+        table(["noise, bias", "adaptive", *ON_THE_GRID, "best peer"], on_the_grid(data, remembered))
+    if "ingredients" in wanted:
+        table(["model", "grid", "real T1", "real T1, 40% bias"], ingredients(data))
 
 
 if __name__ == "__main__":
