@@ -51,8 +51,14 @@ def save_phantoms(folder: Path) -> None:
     for name, shape in SHAPES.items():
         t1 = nenomimo.phantom(shape, bias=0.2, seed=41)
         flair = nenomimo.phantom(shape, contrast="flair", skull=True, tumour=True, seed=41)
+        t1ce = nenomimo.phantom(shape, contrast="t1ce", skull=True, tumour=True, seed=41)
         floats = t1.image * np.random.default_rng(0).uniform(0.99, 1.01, shape).astype(np.float32)
-        for kind, data in {"int": t1.image, "float": floats, "flair": flair.image}.items():
+        for kind, data in {
+            "int": t1.image,
+            "float": floats,
+            "flair": flair.image,
+            "t1ce": t1ce.image,
+        }.items():
             nenomimo.write(folder / f"{name} {kind}.nii.gz", data, like=t1.volume, labels=False)
         nenomimo.write(folder / f"{name} truth.nii.gz", t1.labels, like=t1.volume)
 
@@ -61,7 +67,10 @@ def segmenting(folder: Path) -> Iterator[Row]:
     for name in SHAPES:
         volumes = [nenomimo.read(folder / f"{name} {kind}.nii.gz") for kind in ("int", "float")]
         for model in MODELS:
-            runs = (partial(nenomimo.segment, v, model=model, k=k) for v in volumes for k in (3, 9))
+            runs = (
+                partial(nenomimo.segment, v, model=model, k=k)
+                for v, k in zip((*volumes, volumes[0]), (3, 3, 9), strict=True)
+            )
             seconds = [
                 timed(lambda run=run: run().labels, 1 if name == "10 x" else 3)[1] for run in runs
             ]
@@ -74,32 +83,32 @@ def segmenting(folder: Path) -> Iterator[Row]:
             )
 
 
-def other_features(folder: Path) -> Iterator[Row]:
-    for name in SHAPES:
-        paths = [folder / f"{name} {kind}.nii.gz" for kind in ("flair", "int", "truth")]
-        (flair, reading), t1, truth = (
-            timed(partial(nenomimo.read, paths[0])),
-            *map(nenomimo.read, paths[1:]),
-        )
-        result, outliner, out = (
-            nenomimo.segment(t1, k=3),
-            nenomimo.Outliner(flair),
-            folder / "out.nii.gz",
-        )
-        roi, finding = timed(outliner.outline)
-        box, point = bounding_box(roi.mask), np.argwhere(roi.mask)[0]
-        works = [
-            partial(nenomimo.write, out, result, like=t1),
-            partial(nenomimo.brain_mask, flair),
-            partial(outliner.outline, box=box),
-            partial(outliner.outline, box=box, outside=[point]),
-            result.probabilities,
-            result.corrected,
-            lambda result=result, truth=truth: nenomimo.compare(result.labels, truth).table,
-        ]
-        seconds = [timed(work)[1] for work in works]
-        commands = cli("compare", out, paths[2]), cli("roi", paths[0], "-o", out, "--overwrite")
-        yield name, reading, finding, *seconds, *commands
+def features_on(size: str, folder: Path) -> dict[str, float]:
+    paths = [folder / f"{size} {kind}.nii.gz" for kind in ("flair", "t1ce", "int", "truth")]
+    (flair, t1ce, t1, truth), out = map(nenomimo.read, paths), folder / "out.nii.gz"
+    result, parts = nenomimo.segment(t1, k=3), nenomimo.tumour_regions(flair, t1ce)
+    works = {
+        "read": partial(nenomimo.read, paths[0]),
+        "write": partial(nenomimo.write, folder / "parts.nii.gz", parts),
+        "brain mask": partial(nenomimo.brain_mask, flair),
+        "Find": partial(nenomimo.extract_roi, flair),
+        "Find all": partial(nenomimo.find_lesions, flair),
+        "tumour parts": partial(nenomimo.tumour_regions, flair, t1ce),
+        "align": lambda: nenomimo.align(t1ce, to=flair).volume,
+        "measure": partial(nenomimo.measure, parts, [flair, t1ce]),
+        "compare": lambda: nenomimo.compare(result.labels, truth).table,
+    }
+    seconds = {name: timed(work, 1 if size == "10 x" else 3)[1] for name, work in works.items()}
+    written = "-o", out, "--overwrite"
+    for name, arguments in {
+        "roi": (paths[0], *written),
+        "roi --parts": (*paths[:2], *written),
+        "align": (*paths[1::-1], *written),
+        "measure": (folder / "parts.nii.gz", *paths[:2]),
+        "compare": (folder / "parts.nii.gz", paths[3]),
+    }.items():
+        seconds[f"`nenomimo {name}`"] = cli(*name.split(), *arguments)
+    return seconds
 
 
 def targets(data: Path, folder: Path) -> Iterator[Row]:
@@ -128,10 +137,6 @@ def targets(data: Path, folder: Path) -> Iterator[Row]:
             f"`{model}`, K = 3 to 9",
             f"{seconds:.2f} s, {seconds / sklearn:.2f} of one scikit-learn fit",
         )
-    yield (
-        "`adaptive`, K = 3 to 9",
-        f"{warm(ours('adaptive', (3, 9))) / warm(ours('adaptive')):.2f} times K = 3",
-    )
     crop = image[bounding_box(image > 0)]
     small, large = (np.pad(np.tile(crop, n), 4) for n in ((1, 1, 1), (2, 5, 1)))
     for model in MODELS:
@@ -143,15 +148,10 @@ def targets(data: Path, folder: Path) -> Iterator[Row]:
             f"`{model}`, ten times the voxels",
             f"{time:.1f} times the time, {memory:.1f} times the memory",
         )
-    for model in ("wscfmm", "scmm", "svfmm", "adaptive"):
+    for model in ("wscfmm", "adaptive"):
         with alone():
             single = warm(ours(model), 3)
         yield f"`{model}`, two threads against one", f"{single / warm(ours(model), 3):.2f} times"
-    with alone():
-        single = sweep(image)
-    seconds = sweep(image)
-    yield "the spatial sweep alone, two threads against one", f"{single / seconds:.2f} times"
-    yield "the spatial sweep, K = 3", bandwidth(image, seconds)
 
     options = "segment", path, "-o", folder / "out.nii.gz", "--overwrite"
     for model in ("adaptive", "wscfmm", "msnburr"):
@@ -174,22 +174,6 @@ def targets(data: Path, folder: Path) -> Iterator[Row]:
     yield "added to napari's start", f"{warm(reading):.3f} s"
 
 
-def sweep(image: np.ndarray) -> float:
-    """Seconds for one iteration, without what comes before the first and after the last."""
-    run = partial(nenomimo.segment, image, model="scmm", k=3, tolerance=1e-8)
-    few, many = (warm(partial(run, max_iterations=n)) for n in (5, 45))
-    return (many - few) / 40
-
-
-def bandwidth(image: np.ndarray, seconds: float) -> str:
-    """Each iteration reads a level and three mixing weights, and writes those back."""
-    moved = np.count_nonzero(image) * (2 + 2 * 3 * 4) / seconds
-    source, target = np.ones((2, 50_000_000))
-    copied = 2 * source.nbytes / warm(partial(np.copyto, target, source))
-    rates = f"{moved / 1e9:.1f} GB/s, where a copy moves {copied / 1e9:.0f}"
-    return f"{seconds * 1000:.0f} ms an iteration: {rates}"
-
-
 def main() -> None:
     line = parser(__doc__)
     parts = ("targets", "api", "viewer")
@@ -203,20 +187,12 @@ def main() -> None:
         if {"api", "viewer"} & {*wanted}:
             save_phantoms(folder)
         if "api" in wanted:
-            kinds = [f"{kind}, K = {k}" for kind in ("integers", "floats") for k in (3, 9)]
+            kinds = ["K = 3", "floats", "K = 9"]
             table(["size", "model", *kinds, "command line"], segmenting(folder))
-            steps = (
-                "read",
-                "Find",
-                "write",
-                "brain mask",
-                "box",
-                "click",
-                "probabilities",
-                "corrected",
-                "compare",
+            columns = [features_on(size, folder) for size in SHAPES]
+            table(
+                ["seconds", *SHAPES], ((name, *(x[name] for x in columns)) for name in columns[0])
             )
-            table(["size", *steps, "`nenomimo compare`", "`nenomimo roi`"], other_features(folder))
         if "viewer" in wanted:
             from speed_viewer import in_the_viewer
 

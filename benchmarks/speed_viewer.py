@@ -74,7 +74,18 @@ def features(viewer: napari.Viewer, t1: Path, flair: Path) -> Iterator[tuple[str
     ]
     yield "a click", *np.median(clicks, axis=0)
     yield "Accept", *measure(widget.buttons["Accept"].native.click, widget.runner)
+    measure(widget.undo, widget.runner)
+    measure(widget.buttons["Clear"].native.click, widget.runner)
+    viewer.open(str(flair).replace("flair.", "t1ce."), plugin="napari-nenomimo")
+    yield "Tumour parts", *measure(widget.finding.divide, widget.runner)
+    yield "Find all", *measure(widget.finding.find_all, widget.runner)
+    measure(widget.buttons["Clear"].native.click, widget.runner)
+    widget.desk.ledger.discard(widget.target.layer.value)
     viewer.window.remove_dock_widget(widget)
+    for name in ("Measure", "Align"):
+        widget = dock(name)
+        yield name, *measure(widget.run, widget.runner)
+        viewer.window.remove_dock_widget(widget)
 
 
 def in_the_viewer(folder: Path, sizes: list[str], data: Path) -> None:

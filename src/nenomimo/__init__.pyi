@@ -14,10 +14,10 @@ from .core.measure.measurement import measure as measure
 from .core.measure.visits import Changes as Changes
 from .core.measure.visits import compare_visits as compare_visits
 from .core.notes import Note as Note
+from .core.outline.extraction import extract_roi as extract_roi
+from .core.outline.extraction import find_lesions as find_lesions
 from .core.outline.lesions import Lesions as Lesions
 from .core.outline.outliner import Outliner as Outliner
-from .core.outline.outliner import extract_roi as extract_roi
-from .core.outline.outliner import find_lesions as find_lesions
 from .core.outline.roi import Roi as Roi
 from .core.phantoms import Phantom as Phantom
 from .core.phantoms import phantom as phantom

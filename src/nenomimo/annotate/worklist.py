@@ -28,7 +28,7 @@ from nenomimo.io.files import read, write
 from nenomimo.io.forms import nifti_can_hold
 
 FORMAT = 1
-TO_DO, STARTED, DONE, FLAGGED = STATUSES = ("to do", "in progress", "done", "flagged")
+TO_DO, STARTED, DONE, FLAGGED = "to do", "in progress", "done", "flagged"
 _reader = ThreadPoolExecutor(1, "nenomimo-read-ahead")
 
 

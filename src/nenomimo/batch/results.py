@@ -14,7 +14,7 @@ from nenomimo.core.kernels.jit import Array
 from nenomimo.core.measure.measurement import measure
 from nenomimo.core.measure.regions import TUMOUR, Regions
 from nenomimo.core.notes import Kind, Note
-from nenomimo.core.outline.outliner import extract_roi
+from nenomimo.core.outline.extraction import extract_roi
 from nenomimo.core.outline.roi import Roi
 from nenomimo.core.record import Record
 from nenomimo.core.settings import Settings

@@ -32,7 +32,7 @@ def parser() -> argparse.ArgumentParser:
     def command(name: str, text: str) -> argparse.ArgumentParser:
         return commands.add_parser(name, help=text, description=text)
 
-    demo = command("demo", "Segment a phantom and show it in napari, or in files with no display.")
+    demo = command("demo", "Annotate phantoms in napari or, with no display, segment one to files.")
     demo.add_argument(
         "-o", "--output", type=Path, metavar="FOLDER", help="write files here; open no window"
     )

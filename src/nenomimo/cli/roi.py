@@ -5,7 +5,7 @@ from typing import Any
 
 from nenomimo.cli.paths import open_inputs
 from nenomimo.core.errors import InputError
-from nenomimo.core.outline.outliner import extract_roi, find_lesions
+from nenomimo.core.outline.extraction import extract_roi, find_lesions
 from nenomimo.core.record import Record
 from nenomimo.core.tumour.regions import tumour_regions
 from nenomimo.io.files import read, write

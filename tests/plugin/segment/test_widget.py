@@ -137,20 +137,6 @@ def test_cancel(viewer, widget, run, qtbot, monkeypatch):
     assert len(viewer.layers) == 2
 
 
-def test_the_demo_shows_a_result(monkeypatch, wait):
-    import napari
-
-    from nenomimo.cli import main
-
-    monkeypatch.setattr(napari, "run", lambda: None)
-    assert main(["demo"]) == 0
-    viewer = napari.current_viewer()
-    (widget,) = viewer.window.dock_widgets.values()
-    wait(widget)
-    assert nenomimo.compare(viewer.layers[-1].data, nenomimo.phantom().labels).mean_dice > 0.9
-    viewer.close()
-
-
 def test_no_order_of_choices_makes_the_form_throw(widget):
     fields = widget.form.fields
     for family, fit, model in product(

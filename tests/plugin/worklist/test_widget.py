@@ -1,6 +1,7 @@
 import gc
 import weakref
 
+import napari
 import numpy as np
 import pytest
 from helpers import dice, head
@@ -9,6 +10,7 @@ from napari.layers import Labels
 from qtpy.QtCore import Qt
 
 import nenomimo
+from nenomimo.cli import main
 from nenomimo.plugin.annotate import arrange
 
 
@@ -34,6 +36,7 @@ def test_a_folder_by_keyboard_alone(viewer, docks, qtbot, patients):
     docks["Extract ROI"].scheme.preset.value = "BraTS"
     for name, last in zip("ABC", ("Shift+N", "Shift+G", "Shift+N"), strict=True):
         assert cases.bearings.caption.startswith(f"{name} ")
+        assert docks["Extract ROI"].image.value.name == "flair"
         gone.append(weakref.ref(viewer.layers["flair"].data))
         for text in ("Shift+F", last, last):  # the second press comes too soon to count
             key(viewer, text)
@@ -102,3 +105,17 @@ def test_a_random_walk_mixes_and_loses_nothing(viewer, docks, qtbot, answer):
             np.testing.assert_array_equal(cases.layer.data, saved[cases.opened.files.name])
     assert min(counts.values()) > 0
     assert any(labels.any() for labels in saved.values())
+
+
+def test_the_demo_shows_a_result(monkeypatch, qtbot):
+    monkeypatch.setattr(napari, "run", lambda: None)
+    assert main(["demo"]) == 0
+    viewer = napari.current_viewer()
+    qtbot.waitUntil(
+        lambda: "labels" in viewer.layers and bool(viewer.layers["labels"].data.any()),
+        timeout=120_000,
+    )
+    assert (
+        dice(viewer.layers["labels"].data > 0, nenomimo.phantom(tumour=True, seed=1).tumour) > 0.9
+    )
+    viewer.close()

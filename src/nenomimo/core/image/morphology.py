@@ -25,13 +25,6 @@ def depth(mask: Array, spacing: Sequence[float], limit: float) -> Array:
     return np.sqrt(squares)
 
 
-def signed_depth(mask: Array, spacing: Sequence[float], limit: float) -> Array:
-    """The distance to a mask's surface, which lies between voxels: positive inside."""
-    half = finest(spacing, mask.shape) / 2
-    inner, outer = (depth(side, spacing, limit + half) for side in (mask, ~mask))
-    return np.where(mask, inner - half, half - outer)
-
-
 def finest(spacing: Sequence[float], shape: tuple[int, ...]) -> float:
     """The least spacing among the axes that have a length."""
     return min((step for step, n in zip(spacing, shape, strict=True) if n > 1), default=1.0)

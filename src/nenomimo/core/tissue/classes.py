@@ -178,7 +178,7 @@ class Classes(ABC):
         notes += [] if self.converged else [Note(Kind.NOT_CONVERGED, self.convergence)]
         empty = self.fit.numbers[self.voxels == 0]
         notes += [Note(Kind.EMPTY_CLASS, f"Class {n} is empty.") for n in empty]
-        if self.near_ties:
+        if self.near_ties and not self.fit.names:  # named tissues need no silhouette to say so
             others = ", ".join(map(str, self.near_ties))
             notes.append(Note(Kind.NEAR_TIE, f"K = {others} scored about as well."))
         if self.volumes is None:

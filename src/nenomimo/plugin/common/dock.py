@@ -129,6 +129,7 @@ class Dock(QScrollArea):
         box = self.lead = self.layer_box("image", tooltip, Image)
         box.changed.connect(self._on_scan)
         self.listen(self.desk.case_changed, self._on_case)
+        self.listen(self.desk.target_chosen, lambda _: setattr(box, "value", self.desk.shown))
         if self.desk.shown in box.choices:
             with box.changed.blocked():
                 box.value = self.desk.shown

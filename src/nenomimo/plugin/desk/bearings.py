@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 from napari.layers import Labels
-from qtpy.QtCore import QEvent, QLineF, QObject, QPointF, QRect, Qt, QTimer
+from qtpy.QtCore import QEvent, QLineF, QObject, QPointF, QRect, QRectF, Qt, QTimer
 from qtpy.QtGui import QColor, QPainter, QPen
 from qtpy.QtWidgets import QWidget
 
@@ -36,6 +36,15 @@ def draw_bearings(painter: QPainter, area: QRect, ends: list[str], point: QPoint
     sides = Align.AlignTop | across, Align.AlignBottom | across, Align.AlignLeft | down
     for letter, side in zip("".join(ends), (*sides, Align.AlignRight | down), strict=True):
         painter.drawText(area.adjusted(4, 2, -4, -2), side, letter)
+
+
+def _draw_ruler(painter: QPainter, line: QLineF, text: str) -> None:
+    painter.setPen(QPen(_RULER, 2))
+    painter.drawLine(line)
+    line.setLength(line.length() + 26)
+    area = QRectF(line.p2() - QPointF(18, 8), line.p2() + QPointF(18, 8))
+    painter.fillRect(area, QColor(0, 0, 0, 190))
+    painter.drawText(area, Align.AlignCenter, text)
 
 
 class Bearings(QWidget):
@@ -127,10 +136,8 @@ class Bearings(QWidget):
 
             here = np.array(dims.point)
             draw_bearings(painter, self.rect(), ends, pixel_at(here) if desk.crosshairs else None)
-            painter.setPen(QPen(_RULER, 2))
             for ruler, length in filter(self._in_view, self.rulers):
-                painter.drawLine(*map(pixel_at, ruler))
-                painter.drawText(pixel_at(ruler[1]) + QPointF(6, 4), f"{length:.1f}")
+                _draw_ruler(painter, QLineF(*map(pixel_at, ruler)), f"{length:.1f}")
         painter.setPen(_INK)
         room = self.width() // 2 - 16
         for line, text in enumerate(self.caption.split("  ·  ", 1)):

@@ -138,7 +138,7 @@ class Target:
         names = self._names()
         labels = sorted({*names, *self._present})[:100]
         own = [(f"over {label} {names.get(label, '')}".strip(), label) for label in labels]
-        return [("over unlabelled", 0), ("over all labels", _ALL), *own]
+        return [("over no label", 0), ("over all labels", _ALL), *own]
 
     def _on_layer(self) -> None:
         layer = self.layer.value
