@@ -44,7 +44,7 @@ def test_stepping_through_all_lesions(viewer, dock, open_scan, tmp_path, wait):
     widget = dock("Extract ROI")
     widget.give_back_keys()
     said = []
-    for text in ("Shift+A", "Shift+Return", "Shift+A", "Shift+Return"):
+    for text in ("Shift+M", "Shift+Return", "Shift+M", "Shift+Return"):
         key(viewer, text)
         said.append(wait(widget)[:13])
     assert said == ["Lesion 1 of 3", "Lesion 2 of 3", "Lesion 3 of 3", "That was the "]

@@ -13,7 +13,7 @@ TOOLS = {
 }
 SHORTCUTS = {
     "Find": "Shift+F",
-    "Find all": "Shift+A",
+    "Find all": "Shift+M",
     "Tumour parts": "Shift+T",
     "Box": "Shift+B",
     "Lasso": "Shift+D",
