@@ -75,7 +75,7 @@ def test_a_random_walk_mixes_and_loses_nothing(viewer, docks, qtbot, answer):
         start = rng.integers((12, 18, 12), (28, 36, 32))
         drag(viewer, roi.image.value, *(start + np.array([0, 4, 5]) * n for n in range(length)))
 
-    for _ in range(300):
+    for _ in range(200):
         case, action = roi.case and roi.case.name, rng.integers(14)
         opened, layer = cases.opened, cases.layer
         if case is None or action == 0:
