@@ -1,3 +1,5 @@
+import gc
+
 import napari
 import pytest
 from helpers import save_patients
@@ -8,6 +10,8 @@ import nenomimo
 
 @pytest.fixture
 def viewer(qtbot):
+    gc.collect()
+    gc.freeze()  # napari collects whenever a layer goes, and need not search what is older than it
     made = napari.Viewer()
     made.window.resize(1366, 768)
     yield made
