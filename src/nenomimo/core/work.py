@@ -4,7 +4,7 @@ import os
 import threading
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from contextvars import ContextVar
 from functools import cache
 from typing import NamedTuple, TypeVar
@@ -58,12 +58,43 @@ def alone() -> Iterator[None]:
         _alone.reset(token)
 
 
-_libraries = cache(ThreadpoolController)
+class _SerialBlas:
+    """The limit holds for the whole process, so the last thread to leave lifts it."""
+
+    def __init__(self) -> None:
+        self._lock, self._inside, self._limit = threading.Lock(), 0, ExitStack()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._inside:
+                self._limit.enter_context(_libraries().limit(limits=1, user_api="blas"))
+            self._inside += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._inside -= 1
+            if not self._inside:
+                self._limit.close()
 
 
-def serial_blas() -> AbstractContextManager[object]:
-    """For many small products of matrices, between which BLAS's threads would spin against ours."""
-    return _libraries().limit(limits=1, user_api="blas")
+_libraries, _serial_blas = cache(ThreadpoolController), _SerialBlas()
+
+
+def serial_blas() -> AbstractContextManager[None]:
+    """BLAS's own threads would spin against ours, and their number would change the sums."""
+    return _serial_blas
+
+
+def with_serial_blas(steps: Steps[T]) -> Steps[T]:
+    """The same for each step of some work, but not between them, where it may be left for good."""
+    with closing(steps):
+        while True:
+            try:
+                with serial_blas():
+                    progress = next(steps)
+            except StopIteration as done:
+                return done.value
+            yield progress
 
 
 def parallel_map(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
@@ -72,6 +103,11 @@ def parallel_map(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
     if len(work) == 1 or _alone.get():
         return [*map(function, work)]
     return list(_pool("chunks").map(function, work))
+
+
+def meanwhile(work: Callable[[], T]) -> Callable[[], T]:
+    """Start some work on another thread. Calling what this returns waits for its result."""
+    return cache(work) if _alone.get() else _pool("jobs").submit(work).result
 
 
 def chunk_slices(length: int, size: int) -> list[slice]:

@@ -46,7 +46,8 @@ def test_labels_do_not_depend_on_the_number_of_threads():
     )
     outputs = [
         subprocess.check_output(
-            [sys.executable, "-c", script], env=os.environ | {"NUMBA_NUM_THREADS": n}
+            [sys.executable, "-c", script],
+            env=os.environ | {"NUMBA_NUM_THREADS": n, "OPENBLAS_NUM_THREADS": n},
         )
         for n in "13"
     ]

@@ -15,7 +15,7 @@ from nenomimo.core.settings import Settings
 from nenomimo.core.tissue.fit import Fit, ModelSelection
 from nenomimo.core.tissue.mixture.diagnostics import effective_size, r_hat
 from nenomimo.core.tissue.mixture.fitting import after_burn_in
-from nenomimo.core.work import Steps, run_to_end
+from nenomimo.core.work import Steps, run_to_end, with_serial_blas
 
 NEAR_TIE = 0.01  # in overall silhouette
 
@@ -221,7 +221,7 @@ class Classes(ABC):
         """
         if k not in self.scores:
             raise InputError(f"K = {k} was not tried: choose from {[*self.scores]}.")
-        fit = yield from self._choice.fit(k)
+        fit = yield from with_serial_blas(self._choice.fit(k))
         return replace(self, settings=replace(self.settings, k=(k, k)), fit=fit)
 
     def _in_ml(self, voxels: Array | None) -> Array | None:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from nenomimo.core.anatomy.atlas_fit import AtlasFit, fit_atlas
+from nenomimo.core.anatomy.atlas_fit import fit_atlas
 from nenomimo.core.anatomy.stripping import Brain, brain_of
 from nenomimo.core.errors import InputError
 from nenomimo.core.image.scan import Scan, constant_error, prepare
@@ -22,7 +22,7 @@ from nenomimo.core.tissue.mixture.fitting import best_k
 from nenomimo.core.tissue.mixture.models import histogram_model, spatial_model
 from nenomimo.core.tissue.result import Segmentation
 from nenomimo.core.tissue.seeds import Seeds
-from nenomimo.core.work import Progress, Steps, run_to_end
+from nenomimo.core.work import Progress, Steps, meanwhile, run_to_end, with_serial_blas
 
 
 def segment(
@@ -72,6 +72,16 @@ def segment_steps(
     Segmentation
         As the generator's return value.
     """
+    return with_serial_blas(_steps(image, settings, mask, seeds, spacing))
+
+
+def _steps(
+    image: Image | Sequence[Image],
+    settings: Settings,
+    mask: Image | None,
+    seeds: Image | None,
+    spacing: Sequence[float] | None,
+) -> Steps[Segmentation]:
     yield Progress("Reading intensities")
     scan = prepare(image, mask, spacing)
     if not settings.definition.adaptive and (len(scan.channels) > 1 or seeds is not None):
@@ -103,33 +113,21 @@ def segment_steps(
     histograms = [quantised.histogram for quantised in images]
     ks = possible_ks(*limits, histograms, scan.name)
 
-    atlas = None
+    adaptive = None
     if settings.definition.adaptive or settings.corrects_bias:
-        yield Progress("Fitting the atlas")
-        atlas = fit_atlas(scan)
-    choice = yield from _choice(scan, images, seeded, ks, settings, atlas)
+        yield Progress("Removing noise, and fitting the atlas")
+        fitting = meanwhile(partial(fit_atlas, scan))
+        adaptive = Adaptive(images, scan.spacing, seeded, settings, fitting)
+        yield Progress("Fitting the bias field")
+    if adaptive and settings.definition.adaptive:
+        choice = adaptive.choice(ks)
+    else:
+        choice = yield from _classic_choice(scan, images[0], adaptive, ks, settings)
+    atlas = adaptive.atlas if adaptive else None
     usual = settings.definition.adaptive and settings.k == Settings.k and 3 in ks
     fit = yield from choice.fit(3 if usual and atlas and atlas.healthy else best_k(choice.scores))
     notes = [*scan.notes, *(seeded.notes if seeded else ()), *brain.notes]
     return Segmentation(settings, fit, scan.grid, notes, choice, scan, histograms, atlas)
-
-
-def _choice(
-    scan: Scan,
-    images: list[Quantised],
-    seeded: Seeds | None,
-    ks: range,
-    settings: Settings,
-    atlas: AtlasFit | None,
-) -> Steps[ModelSelection]:
-    adaptive = None
-    if settings.definition.adaptive or settings.corrects_bias:
-        yield Progress("Removing noise")
-        adaptive = Adaptive(images, scan.spacing, seeded, settings, atlas)
-        yield Progress("Fitting the bias field")
-        if settings.definition.adaptive:
-            return adaptive.choice(ks)
-    return (yield from _classic_choice(scan, images[0], adaptive, ks, settings))
 
 
 def _classic_choice(

@@ -42,10 +42,10 @@ class Adaptive:
         spacing: tuple[float, ...],
         seeds: Seeds | None,
         settings: Settings,
-        atlas: AtlasFit | None,
+        atlas: Callable[[], AtlasFit | None],
     ) -> None:
         self._histograms = [image.histogram for image in images]
-        self._seeds, self._settings, self._atlas = seeds, settings, atlas
+        self._seeds, self._settings = seeds, settings
         self._rows = rows = Rows.of(images[0].levels > 0, margin=2)
         values = rows.zeros(np.float32, len(images))
         for image, grid in zip(images, values, strict=True):
@@ -60,10 +60,10 @@ class Adaptive:
         self._values, points = values, values[:, inside].astype(np.float64)
         zeros = np.array([zero_of(row) for row in points])
         places = rows.places(inside)
-        expected = atlas.expected(places) if atlas else None
-        self._sample = Sample(
-            points, zeros, Basis(places, rows.shape, dome=atlas is not None), expected
-        )
+        self.atlas = atlas()  # last, as it may still be under way
+        expected = self.atlas.expected(places) if self.atlas else None
+        basis = Basis(places, rows.shape, dome=self.atlas is not None)
+        self._sample = Sample(points, zeros, basis, expected)
         self._fields: dict[int, Array] = {}
 
     def gains(self, k: int) -> list[BiasField]:
@@ -89,7 +89,7 @@ class Adaptive:
         values = self._corrected(gains)
         yield Progress("Fitting")
         seed_means = seeds.means(rows.view(values)) if seeds else None
-        expected, atlas, brain = self._sample.expected, self._atlas, None
+        expected, atlas, brain = self._sample.expected, self.atlas, None
         if atlas and expected and k == len(TISSUES) and not seeds:
             brain = fit_brain(points, expected, atlas.healthy, settings)
         fitted = brain or fit_tissues(points, k, seed_means, settings)
@@ -132,12 +132,12 @@ class Adaptive:
 
     def _prior(self, tissues: PartialVolumeMixture, names: dict[int, str]) -> Prior | None:
         """The atlas has a say on grey and white as far as the image cannot tell them apart."""
-        if not (names and self._atlas):
+        if not (names and self.atlas):
             return None
         signs = np.array([(0, -1, 1)[TISSUES.index(name)] for name in names.values()])
         gap, spread = signs @ tissues.means, tissues.covariances[signs != 0].mean(axis=0)
         say = np.interp(np.sqrt(gap @ np.linalg.solve(spread, gap)), _FAINT, (1, 0))
-        odds = np.float32(say) * self._atlas.whiteness() if say else None
+        odds = np.float32(say) * self.atlas.whiteness() if say else None
         return None if odds is None else Prior(self._rows.flatten(odds), signs)
 
     def _corrected(self, gains: list[BiasField]) -> Array:
