@@ -6,7 +6,7 @@ from contextlib import closing
 from typing import Any
 
 from magicgui import widgets
-from napari.qt.threading import create_worker
+from napari.qt.threading import GeneratorWorker
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QLabel
 from superqt.utils import ensure_main_thread
@@ -78,7 +78,8 @@ class Runner:
                     return None, error
 
         patience = time.monotonic() + 0.3
-        worker = self._worker = create_worker(work)
+        # Not `create_worker`: the window would keep every such job, and its scans, for good.
+        worker = self._worker = GeneratorWorker(work)
 
         def report(progress: Progress) -> None:
             if worker is self._worker and (not quiet or time.monotonic() > patience):
