@@ -1,5 +1,6 @@
 """Load the Qt test tools. Where Qt cannot run, leave out the viewer tests, but never in CI."""
 
+import gc
 import os
 import shutil
 import sys
@@ -7,6 +8,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
+from dask.base import named_schedulers
 
 
 def _obstacle() -> str | None:
@@ -27,6 +29,7 @@ collect_ignore = ["tests/plugin"] if OBSTACLE else []
 
 _SETTINGS = tempfile.TemporaryDirectory()  # keep the user's own napari preferences out of it
 os.environ["NAPARI_CONFIG"] = str(Path(_SETTINGS.name, "settings.yaml"))
+gc.set_threshold(100_000)  # napari makes objects by the million, and few of them are garbage
 
 
 @pytest.fixture(autouse=True)
@@ -35,6 +38,12 @@ def own_state(tmp_path_factory: pytest.TempPathFactory, monkeypatch: pytest.Monk
     folder = tmp_path_factory.mktemp("state")
     monkeypatch.setattr("nenomimo.annotate.state.user_state_path", lambda *_, **__: folder)
     return folder
+
+
+@pytest.fixture
+def no_workers(monkeypatch: pytest.MonkeyPatch) -> None:
+    """Run a batch in the test's own process, as each worker takes seconds to start."""
+    monkeypatch.setitem(named_schedulers, "processes", named_schedulers["synchronous"])
 
 
 def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter) -> None:

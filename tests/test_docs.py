@@ -32,6 +32,7 @@ EXAMPLES = {name: blocks(text, "python", "sh") for name, text in (RELEASED | TEX
 @pytest.mark.parametrize(
     "name", {str(found): name for name, found in EXAMPLES.items() if found}.values()
 )
+@pytest.mark.usefixtures("no_workers")
 def test_examples_of_today_and_of_every_release(name, tmp_path, monkeypatch):
     examples = EXAMPLES[name]
     monkeypatch.chdir(tmp_path)

@@ -58,6 +58,7 @@ def test_another_patient_of_the_same_name_gets_no_labels(tmp_path):
     assert [work.open(work.cases[0]).labels.data.max() for work in works] == [1, 2]
 
 
+@pytest.mark.usefixtures("no_workers")
 def test_batch_results_are_a_start_with_the_doubtful_first(tmp_path):
     folder = save_patients(tmp_path / "scans")
     nenomimo.write(folder / "C/flair.nii", head(contrast="flair").volume, labels=False)

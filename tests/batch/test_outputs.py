@@ -16,17 +16,12 @@ from helpers import head, save_nifti
 import nenomimo
 from nenomimo.batch import process, running
 from nenomimo.batch.jobs import Job, Recipe, plan, short_names
-from nenomimo.cli import batch, main
+from nenomimo.cli import main
 
 
 @pytest.fixture(autouse=True)
-def _here(tmp_path, monkeypatch):
-    def run_here(jobs, recipe, done, workers):
-        for job in jobs:
-            done(job, process.process(job, recipe))
-
+def _here(tmp_path, monkeypatch, no_workers):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(batch, "run_here", run_here)
 
 
 def run(*arguments, out="out"):

@@ -67,6 +67,7 @@ def test_a_cohort_with_a_bad_and_an_odd_scan(capfd):
     assert re.findall('src="(.{11})', page) == ["data:image/"] * 16
 
 
+@pytest.mark.usefixtures("no_workers")
 def test_only_what_is_missing_or_changed_is_redone_and_edits_are_safe(capfd):
     cohort(4)
     command = ["batch", "in", "-o", "out", *QUICK]
@@ -89,6 +90,7 @@ def test_only_what_is_missing_or_changed_is_redone_and_edits_are_safe(capfd):
     assert_as_single_runs(4, model="gmm", k=3)
 
 
+@pytest.mark.usefixtures("no_workers")
 def test_a_later_run_never_takes_another_scans_output():
     cohort(2)
     for seed in range(2):
@@ -99,6 +101,7 @@ def test_a_later_run_never_takes_another_scans_output():
     ]
 
 
+@pytest.mark.usefixtures("no_workers")
 def test_outlines_with_a_second_contrast_into_the_input_folder():
     Path("in").mkdir()
     for name in ("flair", "t1ce"):
@@ -119,6 +122,7 @@ def until(condition):
 
 
 @pytest.mark.parametrize("victim", ["command", "worker"])
+@pytest.mark.usefixtures("no_workers")
 def test_a_kill(victim):
     cohort(8)
     command = ["batch", "in", "-o", "out", "--workers", "2", *QUICK]

@@ -83,6 +83,7 @@ def test_every_lesion_is_listed():
     assert dice(found.labels > 0, spots) > 0.85
 
 
+@pytest.mark.usefixtures("no_workers")
 def test_the_commands(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "in").mkdir()

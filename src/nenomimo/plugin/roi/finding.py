@@ -65,9 +65,10 @@ class Finding:
         numbers = _numbers(scheme := dock.desk.scheme)
         as_core = bool(scheme.entries) and dock.target.label.value in numbers[::2]
         dock.desk.use_scheme(scheme if scheme.entries else PRESETS["BraTS"])
-        drawn = np.isin(dock.written_part().load(), numbers)
+        labels = dock.written_part().load()
+        drawn = np.isin(labels, numbers) if labels.any() else None
         outline = None if dock.roi is None else dock.roi.mask
-        whole = drawn if drawn.any() else None
+        whole = drawn if drawn is not None and drawn.any() else None
         if outline is not None and not as_core:
             whole = outline
         elif outline is not None and whole is not None:
@@ -98,7 +99,7 @@ class Finding:
         part = dock.written_part()
         dock.consume(lambda: dock.target.edit(part, box, merged))
         dock.canvas.look_at(box, found.labels[box] > 0, stay=False)
-        written = part.load()
+        written = (everywhere := part.load())[everywhere > 0]
         own = sum((written == number) * np.uint8(n) for n, number in enumerate(numbers, 1))
         return " ".join([replace(found, labels=np.asarray(own)).summary, *found.notes])
 
