@@ -1,11 +1,12 @@
 """The Nenomimo paper's experiments: noisy pictures, the choice of K, and tumour slices."""
 
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 from common import Row, dice, parser, table, timed
-from prompts import slices, volumes
+from prompts import tumour_slices, tumours
 from skimage import data as pictures
 from skimage.filters import median, threshold_multiotsu
 from skimage.util import random_noise
@@ -65,13 +66,13 @@ def under_noise() -> Iterator[Row]:
 def samples(data: Path) -> Iterator[Array]:
     """The authors' published slice, and the FLAIR slice with most tumour in three volumes."""
     yield nenomimo.read(data / "paper/demo.jpg").data
-    for _, (images, labels) in zip(range(3), volumes(data, ["flair"]), strict=False):
-        image = images[0].data[..., np.count_nonzero(labels, axis=(0, 1)).argmax()]
+    for case in islice(tumours(data, ["flair"]), 3):
+        image = case.images[0].data[..., case.largest_slice]
         yield np.rint(image * (255 / image.max()))
 
 
 def on_tumours(data: Path) -> Iterator[Row]:
-    cases = [(images[0], labels > 0) for images, labels in slices(data)]
+    cases = [(case.images[0], case.truth) for case in tumour_slices(data)]
     for model in MODELS:
         rows = []
         for image, truth in cases:

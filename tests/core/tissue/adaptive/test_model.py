@@ -116,6 +116,14 @@ def test_no_field_is_found_where_there_is_none(contrast, tumour):
     assert np.abs(nenomimo.segment(made.volume).bias_field() - 1).max() < 0.025
 
 
+def test_one_tissues_own_slope_does_not_merge_it_with_its_neighbour():
+    y, x = np.indices((128, 128)) / 128
+    truth = np.where(x < 0.25, 1, np.where(y < 0.5, 3, 2))
+    image = np.choose(truth - 1, [30, 142.5 + 10 * y, 212.5 - 50 * y])
+    image += np.random.default_rng(0).normal(0, 25, y.shape)
+    assert np.mean(nenomimo.segment(image, k=3, mask=truth > 0).labels != truth) < 0.03
+
+
 def test_z_scored_data_gets_the_same_labels_and_a_flat_image():
     made = head(SHAPE, bias=0.4)
     scored = (made.image - made.image[made.brain].mean()) / made.image[made.brain].std()

@@ -134,19 +134,28 @@ class ResidualField:
         weighted = (self._weights * self._gains).sum(axis=0)
         return self._fitted(self._weights.sum(axis=0), weighted, 1e-3)
 
+    def _witnessed(self, taken: Array | float) -> list[Array]:
+        """The field as two classes see it, with the log gain already `taken` out put back.
+
+        They are the surest of the widespread classes, which a tumour is not.
+        """
+        widespread = self._reach > self._reach.max() / 3
+        two = np.lexsort((self._reach, self._weights.sum(axis=1) * widespread))[-2:]
+        return [
+            self._fitted(weights, weights * (gains + taken), 0.01)
+            for weights, gains in zip(self._weights[two], self._gains[two], strict=True)
+        ]
+
+    def points_to(self, field: Array) -> bool:
+        """Whether both witnesses see some of a field."""
+        return all(seen @ field > 0 for seen in self._witnessed(0))
+
     def supported(self, field: Array) -> Array:
         """A field, shrunk degree by degree to what the classes agree on.
 
         The scanner's gain is the same for all tissues, while each has an anatomy of its own.
-        The witnesses are the two surest of the widespread classes, which a tumour is not.
         """
-        widespread = self._reach > self._reach.max() / 3
-        two = np.lexsort((self._reach, self._weights.sum(axis=1) * widespread))[-2:]
-        taken = field @ self._basis.at_cells
-        first, second = (
-            self._fitted(weights, weights * (gains + taken), 0.01)
-            for weights, gains in zip(self._weights[two], self._gains[two], strict=True)
-        )
+        first, second = self._witnessed(field @ self._basis.at_cells)
         degrees = self._basis.degrees
         power, doubt = (np.bincount(degrees, terms**2) for terms in (field, first - second))
         return (

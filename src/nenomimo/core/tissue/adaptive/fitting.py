@@ -64,6 +64,7 @@ def fit_fields(sample: Sample, k: int, settings: Settings) -> Array:
     if sample.expected is not None:
         pairs = zip(sample.points, sample.zeros, strict=True)
         return np.array([anchored_field(sample.basis, *pair, sample.expected) for pair in pairs])
+    at_first: list[ResidualField] = []
     for _ in range(_FIELD_STEPS):
         points = sample.corrected(fields)
         centres, counts, cell = pooled(points)
@@ -74,11 +75,14 @@ def fit_fields(sample: Sample, k: int, settings: Settings) -> Array:
             ResidualField(sample.basis, tissues, pure, values, channel, zero)
             for channel, (values, zero) in enumerate(zip(points, sample.zeros, strict=True))
         ]
+        at_first = at_first or residuals
         steps = np.array([residual.step() for residual in residuals])
         fields += _OVERRELAXATION * steps
         if np.linalg.norm(steps, axis=1).max() < _FIELD_TOLERANCE:
             break
     fields = np.array([*map(ResidualField.supported, residuals, fields)])
+    # A false field can slide one class onto its neighbour, after which the two agree about it.
+    fields *= np.array([*map(ResidualField.points_to, at_first, fields)])[:, np.newaxis]
     # With more classes in the image than K, a false field can please them all.
     sharper = [
         _entropy(new) < _entropy(old)
