@@ -46,7 +46,7 @@ def denoised_first(image: Array, mask: Array) -> Array:
         detail = np.moveaxis(detail[::2] - detail[1::2], 0, -1) / np.sqrt(2)
         inside = np.moveaxis(inside[::2] & inside[1::2], 0, -1)
     noise = float(np.median(np.abs(detail[inside]))) / 0.6745 + 1e-3
-    smooth = nlmeans(image.astype(np.float64), noise, mask, patch_radius=1, block_radius=2)
+    smooth = nlmeans(image.astype(np.float64), noise, mask=mask, patch_radius=1, block_radius=2)
     return multi_otsu(n4(smooth, mask), mask)
 
 
