@@ -7,12 +7,14 @@ python run.py test         (followed by any arguments of pytest)
 import os
 import subprocess
 import sys
+import tempfile
 import venv
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
 VENV = ROOT / ".venv"
-PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+INTERPRETER = "Scripts/python.exe" if os.name == "nt" else "bin/python"
+PYTHON = VENV / INTERPRETER
 
 
 def set_up(extra: str) -> None:
@@ -21,10 +23,15 @@ def set_up(extra: str) -> None:
     if stamp.exists() and stamp.read_bytes() == wanted:
         return
     print(f"Installing into {VENV}. This takes a minute or two, once.", flush=True)
-    if not PYTHON.exists():
-        venv.create(VENV, with_pip=True, symlinks=os.name != "nt")
-    if subprocess.call([PYTHON, "-m", "pip", "install", "-q", "-e", f"{ROOT}[{extra}]"]):
-        sys.exit("The installation failed: see pip's message above.")
+    with tempfile.TemporaryDirectory() as folder:  # uv finds the Python of .python-version
+        venv.create(folder, with_pip=True, symlinks=os.name != "nt")
+        run = [Path(folder, INTERPRETER), "-m"]
+        steps = [["pip", "install", "-q", "uv"]]
+        if not PYTHON.exists():
+            steps.append(["uv", "venv", "-q", "--seed", VENV])
+        steps.append(["uv", "pip", "install", "-q", "--python", PYTHON, "-e", f".[{extra}]"])
+        if any(subprocess.call([*run, *step], cwd=ROOT) for step in steps):
+            sys.exit(f"The installation failed: see above. If {VENV} is old, delete it.")
     stamp.write_bytes(wanted)
 
 

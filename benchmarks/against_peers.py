@@ -34,12 +34,8 @@ def main() -> None:
             run()
             result, seconds = timed(run, 5)
             yield f"`{model}`, K = {k}", errors(result.labels), seconds, round(added_memory(run))
-        for name, peer in peers.QUICK.items():
-            labels, seconds = timed(partial(peer, image, image > 0), 3)
-            yield name, errors(labels), seconds, ""
-        for name, peer in {}.items() if arguments.quick else peers.SLOW.items():
-            peer(image[60:90, 90:120, 80:110], image[60:90, 90:120, 80:110] > 0)  # load it
-            labels, seconds = timed(partial(peer, image, image > 0))
+        for name in peers.QUICK + (() if arguments.quick else peers.SLOW):
+            labels, seconds = peers.run(name, image, image > 0, 3 if name in peers.QUICK else 1)
             yield name, errors(labels), seconds, ""
 
     table(["method", "mislabelled", "seconds", "added MB"], rows())

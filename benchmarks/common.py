@@ -6,7 +6,7 @@ import tracemalloc
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import product
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +14,6 @@ import nenomimo
 from nenomimo.core.kernels.jit import Array
 from nenomimo.core.phantoms import bias_field, rician
 
-T = TypeVar("T")
 Row = tuple[object, ...]
 
 NOISES, BIASES = (0, 1, 3, 5, 7, 9), (0, 20, 40)
@@ -49,7 +48,7 @@ def dice(first: Array, second: Array) -> float:
     return 2 * np.count_nonzero(first & second) / max(first.sum() + second.sum(), 1)
 
 
-def timed(work: Callable[[], T], repeats: int = 1) -> tuple[T, float]:
+def timed[T](work: Callable[[], T], repeats: int = 1) -> tuple[T, float]:
     """A result, and the median of the seconds that it took."""
     seconds = []
     for _ in range(repeats):

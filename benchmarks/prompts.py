@@ -49,7 +49,7 @@ class Case(NamedTuple):
     def largest_slice(self) -> int:
         return int(self.truth.sum(axis=tuple({0, 1, 2} - {self.axis})).argmax())
 
-    def on_one_slice(self) -> "Case":
+    def on_one_slice(self) -> Case:
         """The largest slice, as a 2D image."""
         spacing, at = tuple(np.delete(self.spacing, self.axis)), self.largest_slice
         flat = (image.data.take(at, self.axis) for image in self.images)

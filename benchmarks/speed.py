@@ -118,9 +118,7 @@ def targets(data: Path, folder: Path) -> Iterator[Row]:
     def ours(model: str, k: object = 3, image: np.ndarray = image) -> Callable[[], object]:
         return lambda: nenomimo.segment(image, model=model, k=k).labels
 
-    nipy, sklearn = (
-        warm(partial(peers.QUICK[name], image, image > 0), 3) for name in ("nipy", "scikit-learn")
-    )
+    nipy, sklearn = (peers.run(name, image, image > 0, 3)[1] for name in ("nipy", "scikit-learn"))
     for model, name, theirs in (
         ("wscfmm", "nipy", nipy),
         ("adaptive", "nipy", nipy),

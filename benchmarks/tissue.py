@@ -32,6 +32,10 @@ def ours(image: Array | nenomimo.Volume, mask: Array | None, **settings: object)
     return nenomimo.segment(image, mask=mask, k=3, **settings).labels
 
 
+def peer(name: str, image: Array, mask: Array) -> Array:
+    return peers.run(name, image, mask)[0]
+
+
 def errors(labels: Array, truth: Array) -> float:
     """Per cent of the brain's voxels."""
     return 100 * nenomimo.compare(labels, truth, mask=truth).misclassification
@@ -65,18 +69,18 @@ def on_real_scans(data: Path, remembered: Remembered) -> Iterator[Row]:
     real = list(real_scans(data))
     scores = [grey_and_white(nenomimo.segment(x).labels, truth) for x, truth in real]
     yield "`adaptive`", np.mean(scores), min(scores)
-    for name, peer in (peers.QUICK | peers.SLOW).items():
-        works = (lambda p=peer, x=x.data, t=t: grey_and_white(p(x, x > 0), t) for x, t in real)
+    for name in peers.QUICK + peers.SLOW:
+        works = (
+            lambda n=name, x=x.data, t=t: grey_and_white(peer(n, x, x > 0), t) for x, t in real
+        )
         scores = [remembered(f"{name} real {index}", work) for index, work in enumerate(works)]
         yield name, np.mean(scores), min(scores)
 
 
 def on_the_grid(data: Path, remembered: Remembered) -> Iterator[Row]:
-    truth, rivals, scores = brainweb_truth(data), peers.QUICK | peers.SLOW, []
+    truth, scores = brainweb_truth(data), []
     for noise, bias, image in brainweb_grid(data, SEED):
-        works = {
-            n: lambda p=rivals[n], x=image: errors(p(x, truth > 0), truth) for n in ON_THE_GRID
-        }
+        works = {n: lambda n=n, x=image: errors(peer(n, x, truth > 0), truth) for n in ON_THE_GRID}
         theirs = [remembered(f"{name} {noise} {bias}", work) for name, work in works.items()]
         scores.append([errors(ours(image, truth > 0), truth), *theirs, min(theirs)])
         yield f"{noise}%, {bias}%", *(f"{score:.1f}" for score in scores[-1])

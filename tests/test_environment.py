@@ -5,13 +5,11 @@ import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from importlib.metadata import requires
 from pathlib import Path
 
 import numpy as np
 import pytest
 from helpers import head
-from packaging.requirements import Requirement
 
 import nenomimo
 
@@ -122,11 +120,3 @@ def test_under_a_memory_cap_a_fit_is_refused_and_the_advice_works():
 def test_past_the_size_limit():
     with pytest.raises(ValueError, match="size limit"):
         nenomimo.segment(np.broadcast_to(np.uint8(1), (2000, 2000, 2000)))
-
-
-def test_intel_macs_get_a_numba_that_has_a_wheel():
-    mac = {"sys_platform": "darwin", "platform_machine": "x86_64", "extra": ""}
-    rules = [rule for rule in map(Requirement, requires("napari-nenomimo")) if rule.name == "numba"]
-    rules = [rule for rule in rules if not rule.marker or rule.marker.evaluate(mac)]
-    allowed = [v for v in ("0.62.1", "0.63.0") if all(v in rule.specifier for rule in rules)]
-    assert allowed == ["0.62.1"]

@@ -2,15 +2,12 @@
 
 from collections.abc import Callable
 from functools import cache
-from typing import Generic, TypeVar
 
 import numpy as np
 from scipy import fft
 from scipy.spatial.transform import Rotation
 
 from nenomimo.core.kernels.jit import Array
-
-T = TypeVar("T")
 
 SIDE = 96  # cells of a scene
 _BANK = 144  # cells of a stock of noise
@@ -65,7 +62,7 @@ class Draw:
         return stock[tuple(map(slice, starts, starts + shape))]
 
 
-class Stock(Generic[T]):
+class Stock[T]:
     """Scenes that are slowly renewed, as drawing one costs as much as learning from many looks."""
 
     def __init__(

@@ -13,10 +13,10 @@ jobs:
   lint:
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v6
+      - uses: actions/setup-python@v6
         with:
-          python-version: "3.11"
+          python-version-file: .python-version
       - run: python -m pip install -e ".[lint]"
       - run: ruff check && ruff format --check && mypy && lint-imports
 
@@ -25,17 +25,16 @@ jobs:
       fail-fast: false
       matrix:
         os: [ubuntu-latest, macos-latest, windows-latest]
-        python: ["3.11", "3.13"]
         qt: [pyqt6]
         include:
-          - { os: ubuntu-latest, python: "3.12", qt: pyside6 }
+          - { os: ubuntu-latest, qt: pyside6 }
     runs-on: ${{ matrix.os }}
     timeout-minutes: 40
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v6
+      - uses: actions/setup-python@v6
         with:
-          python-version: ${{ matrix.python }}
+          python-version-file: .python-version
       - if: runner.os == 'Linux'
         run: sudo bash .ci/system-packages
       - if: runner.os == 'Windows'

@@ -19,7 +19,7 @@ def segment(
     seeds: Image | None = None,
     spacing: Sequence[float] | None = None,
     **settings: Any,
-) -> "Segmentation | LazySegmentation":
+) -> "Segmentation | LazySegmentation":  # noqa: UP037 (unquoted, `inspect.signature` would fail)
     """Divide a 2D or 3D image into classes, labelled 1..K from dark to bright.
 
     Parameters

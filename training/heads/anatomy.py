@@ -23,7 +23,8 @@ ORGANS = range(12, 18)
 # These are the brain. The two edges lie half way between their neighbours.
 CSF, PIA, GREY, JUNCTION, WHITE, OEDEMA, RIM, CORE = range(18, 26)
 
-_X, _Y, _Z = np.ix_(*(np.float32(start + STEP * np.arange(128)) for start in ORIGIN))
+_LINES = [(start + STEP * np.arange(128)).astype(np.float32) for start in ORIGIN]
+_X, _Y, _Z = np.meshgrid(*_LINES, indexing="ij", sparse=True)
 _SIDE = np.abs(_X)
 
 
@@ -204,9 +205,8 @@ def _body(draw: Draw) -> tuple[Array, None]:
     for _ in range(draw.rng.integers(4)):
         labels[within & (_noise(draw, 14, 100) > draw.even(0.5, 1.6))] = draw.rng.choice(ORGANS)
     for _ in range(draw.rng.integers(1, 12)):
-        radii = (
-            draw.scale(10, 70) * draw.rng.uniform(0.7, 1.4, 3) * (1, 1, draw.rng.choice((1, 1, 6)))
-        )
+        radii = draw.scale(10, 70) * draw.rng.uniform(0.7, 1.4, 3)
+        radii[2] *= draw.rng.choice((1, 1, 6))
         organ = _ellipsoid(middle + draw.rng.uniform(-0.7, 0.7, 3) * width, radii, across)
         labels[within & (organ < draw.even(0, 4))] = draw.rng.choice((FAT, FAT, BONE, FLUID))
         labels[within & (organ < 0)] = draw.rng.choice((*ORGANS, MUSCLE, AIR))

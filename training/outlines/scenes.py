@@ -165,7 +165,7 @@ def _organ(scene: Scene, draw: Draw) -> None:
     """Rounded or lobed, and perhaps with a hilum: a kidney, a gland, a mass in a limb."""
     space = Space(draw, draw.even(0.01, 0.08))
     (_body if draw.chance(0.85) else _brain)(scene, draw, space)
-    shape = _blob(draw, space, draw.rng.choice((0, 0, 1, 2)))
+    shape = _blob(draw, space, int(draw.rng.choice((0, 0, 1, 2))))
     if draw.chance(0.4):
         shape = carve(shape, -_wall(scene, draw, space, draw.even(0.3, 0.7)) - 0.01, 0.1)
     if draw.chance(0.35):

@@ -22,12 +22,12 @@ class Copy(NamedTuple):
     path: Path
 
     @classmethod
-    def of(cls, case: Case, token: str) -> "Copy":
+    def of(cls, case: Case, token: str) -> Copy:
         """`token` tells a layer from all others."""
         return cls(state_folder("recovery") / f"{_start(case)}{token}.nrrd")
 
     @classmethod
-    def all_of(cls, case: Case) -> Iterator["Copy"]:
+    def all_of(cls, case: Case) -> Iterator[Copy]:
         """Those that a case has, the oldest first."""
         with suppress(OSError):
             paths = state_folder("recovery").glob(f"{_start(case)}*.nrrd")

@@ -203,9 +203,9 @@ def _item(values: dict[str, Any]) -> Item | None:
 def _load(path: Path) -> dict[str, Any]:
     try:
         values = json.loads(path.read_bytes())
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return {}
-    except (OSError, ValueError):
+    except OSError, ValueError:
         raise InputError(f"Cannot read {path}: mend it, or move it away.") from None
     if not isinstance(values, dict) or values.pop("format", None) != FORMAT:
         raise InputError(f"{path} is not of format {FORMAT}: is it from a newer version?")

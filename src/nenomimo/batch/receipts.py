@@ -37,12 +37,12 @@ class Receipt:
     format: int = FORMAT
 
     @classmethod
-    def all_in(cls, folder: Path) -> Iterator["Receipt"]:
+    def all_in(cls, folder: Path) -> Iterator[Receipt]:
         """Those of earlier runs, and of any that are under way."""
         return filter(None, map(cls.load, sorted((folder / FOLDER).glob("scan-*.json"))))
 
     @classmethod
-    def load(cls, path: Path) -> "Receipt | None":
+    def load(cls, path: Path) -> Receipt | None:
         """None if there is none that can be read."""
         with suppress(OSError, ValueError, TypeError, SyntaxError, KeyError):
             values = json.loads(path.read_bytes())

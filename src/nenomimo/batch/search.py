@@ -75,7 +75,7 @@ def _series_of(slices: list[Path]) -> Iterator[Found]:
             found = series_among(
                 sorted({*files_in(folder, below=False), *filter(Path.exists, named)})
             )
-        except (InputError, OSError):  # reading it will fail too, and say why
+        except InputError, OSError:  # reading it will fail too, and say why
             yield Found(folder, True)
             continue
         for key, series in found.items():

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from rich import progress
 from rich.console import Console
@@ -11,8 +11,6 @@ from rich.table import Table
 if TYPE_CHECKING:  # `batch` draws its bar without loading numba
     from nenomimo.core.work import Steps
 
-T = TypeVar("T")
-
 
 def progress_bar() -> progress.Progress:
     """A bar on standard error that leaves nothing behind, and stays out of logs."""
@@ -20,7 +18,7 @@ def progress_bar() -> progress.Progress:
     return progress.Progress(console=console, transient=True, disable=not console.is_terminal)
 
 
-def with_progress(steps: "Steps[T]") -> T:
+def with_progress[T](steps: Steps[T]) -> T:
     """Run work under a progress bar."""
     from nenomimo.core.kernels.jit import announcing_compilation
     from nenomimo.core.work import run_to_end

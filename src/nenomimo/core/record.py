@@ -34,13 +34,13 @@ class Record:
         return json.dumps(head | (asdict(self.settings) if self.settings else {}), indent=indent)
 
     @classmethod
-    def from_json(cls, text: str | bytes) -> "Record":
+    def from_json(cls, text: str | bytes) -> Record:
         """The reverse of `to_json`. Whatever is left out takes its default."""
         try:
             values = json.loads(text, object_pairs_hook=_without_repeats)
         except json.JSONDecodeError as error:
             raise InputError(f"it is not valid JSON: {error}.") from None
-        except (UnicodeDecodeError, RecursionError):
+        except UnicodeDecodeError, RecursionError:
             raise InputError("it is not JSON text in Unicode: save it as UTF-8.") from None
         if not isinstance(values, dict):
             raise InputError('it must hold one object, as in {"model": "wscfmm", "k": 3}.')
@@ -53,13 +53,13 @@ class Record:
         return cls(settings, _names(names or {}), each, str(made_by or ""))
 
     @classmethod
-    def stored(cls, text: str | bytes | None) -> "Record | None":
+    def stored(cls, text: str | bytes | None) -> Record | None:
         """The record in a file's header. Text that is not one must not keep the file shut."""
         try:
             whole = json.loads(text or "")
             known = {key: whole[key] for key in ("format", "version", "each", "names")}
             return cls.from_json(json.dumps(known | {k: whole[k] for k in SPECS if k in whole}))
-        except (ValueError, KeyError, TypeError):
+        except ValueError, KeyError, TypeError:
             return None
 
 

@@ -46,7 +46,7 @@ class Spec:
     limits: tuple[float, float] | None = None
     choices: tuple[str, ...] = ()
     step: float = 1
-    applies: Callable[["Settings"], bool] = lambda _: True
+    applies: Callable[[Settings], bool] = lambda _: True
     rare: bool = False
     default: Any = None
 
@@ -55,15 +55,15 @@ def _setting(default: Any, label: str, help: str, **more: Any) -> Any:
     return field(default=default, metadata={"spec": Spec(label, help, default=default, **more)})
 
 
-def _spatial(settings: "Settings") -> bool:
+def _spatial(settings: Settings) -> bool:
     return settings.definition.prior is not None and not _adaptive(settings)
 
 
-def _adaptive(settings: "Settings") -> bool:
+def _adaptive(settings: Settings) -> bool:
     return settings.definition.adaptive
 
 
-def _sampled(settings: "Settings") -> bool:
+def _sampled(settings: Settings) -> bool:
     return settings.definition.fit == "gibbs"
 
 
@@ -222,7 +222,7 @@ class Settings:
             raise InputError("adaptive gets its skew from partial volume: leave family at auto.")
 
     @classmethod
-    def of(cls, **values: Any) -> "Settings":
+    def of(cls, **values: Any) -> Settings:
         """Settings from names that a user typed."""
         if unknown := sorted(values.keys() - SPECS.keys()):
             raise InputError(f"{unknown[0]} is not a setting: choose from {', '.join(SPECS)}.")

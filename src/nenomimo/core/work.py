@@ -7,13 +7,10 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from contextvars import ContextVar
 from functools import cache
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numba
 from threadpoolctl import ThreadpoolController
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 _HEARTBEAT = 0.1  # seconds between reports
 _alone = ContextVar("alone", default=False)
@@ -26,10 +23,10 @@ class Progress(NamedTuple):
     fraction: float = 0.0
 
 
-Steps = Generator[Progress, None, T]
+type Steps[T] = Generator[Progress, None, T]
 
 
-def run_to_end(steps: Steps[T], report: Callable[[Progress], object] = lambda _: None) -> T:
+def run_to_end[T](steps: Steps[T], report: Callable[[Progress], object] = lambda _: None) -> T:
     """Run a generator to its end and return its result."""
     while True:
         try:
@@ -85,7 +82,7 @@ def serial_blas() -> AbstractContextManager[None]:
     return _serial_blas
 
 
-def with_serial_blas(steps: Steps[T]) -> Steps[T]:
+def with_serial_blas[T](steps: Steps[T]) -> Steps[T]:
     """The same for each step of some work, but not between them, where it may be left for good."""
     with closing(steps):
         while True:
@@ -97,7 +94,7 @@ def with_serial_blas(steps: Steps[T]) -> Steps[T]:
             yield progress
 
 
-def parallel_map(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
+def parallel_map[T, R](function: Callable[[T], R], items: Iterable[T]) -> list[R]:
     """Map a short task over threads, in order. The task must not call `parallel_map` itself."""
     work = list(items)
     if len(work) == 1 or _alone.get():
@@ -105,7 +102,7 @@ def parallel_map(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
     return list(_pool("chunks").map(function, work))
 
 
-def meanwhile(work: Callable[[], T]) -> Callable[[], T]:
+def meanwhile[T](work: Callable[[], T]) -> Callable[[], T]:
     """Start some work on another thread. Calling what this returns waits for its result."""
     return cache(work) if _alone.get() else _pool("jobs").submit(work).result
 
@@ -115,7 +112,7 @@ def chunk_slices(length: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, length)) for start in range(0, length, size)]
 
 
-def run_concurrently(stage: str, jobs: Sequence[Generator[float, None, T]]) -> Steps[list[T]]:
+def run_concurrently[T](stage: str, jobs: Sequence[Generator[float, None, T]]) -> Steps[list[T]]:
     """Run jobs that yield their finished share side by side. Closing this stops them all."""
     shares = [0.0] * len(jobs)
     closed = threading.Event()

@@ -41,12 +41,12 @@ class Case:
     name: str = field(compare=False)
 
     @classmethod
-    def at(cls, folder: PurePath, name: str) -> "Case":
+    def at(cls, folder: PurePath, name: str) -> Case:
         """The one of some name in a folder."""
         return cls(f"{folder}/{name.casefold()}", name)
 
     @classmethod
-    def of_study(cls, identifiers: str, name: str) -> "Case":
+    def of_study(cls, identifiers: str, name: str) -> Case:
         """A DICOM study. Its identifiers are kept only as a digest."""
         return cls(hashlib.sha256(identifiers.encode(errors="replace")).hexdigest(), name)
 

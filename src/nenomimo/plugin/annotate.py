@@ -11,7 +11,7 @@ from nenomimo.annotate.worklist import Worklist
 _PLUGIN = "napari-nenomimo"
 
 
-def arrange(viewer: "napari.Viewer") -> dict[str, Any]:
+def arrange(viewer: napari.Viewer) -> dict[str, Any]:
     """Open the docks of a day's work, laid out for a laptop's screen, and return them."""
     names = ("Extract ROI", "Planes", "Worklist", "Measure")
     docks = {name: viewer.window.add_plugin_dock_widget(_PLUGIN, name) for name in names}

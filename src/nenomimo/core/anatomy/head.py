@@ -38,7 +38,7 @@ class Look:
     surrounded: float  # the probability that there is a brain, and something around it
 
     @classmethod
-    def at(cls, image: Array, mask: Array, spacing: tuple[float, ...], cube: Cube) -> "Look":
+    def at(cls, image: Array, mask: Array, spacing: tuple[float, ...], cube: Cube) -> Look:
         """Run the network."""
         maps = network_input(image, mask, spacing, cube)
         weights, verdict = network_for("anatomy/brain.npz", cube.cells == FLAT_CELLS)(maps)

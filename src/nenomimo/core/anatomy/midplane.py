@@ -21,7 +21,7 @@ class Plane(NamedTuple):
     normal: Array
 
     @classmethod
-    def through_middle(cls, grid: Grid) -> "Plane":
+    def through_middle(cls, grid: Grid) -> Plane:
         """The sagittal plane through the middle of the field of view."""
         return cls(grid.places((np.array(grid.shape) - 1) / 2), np.eye(3)[0])
 

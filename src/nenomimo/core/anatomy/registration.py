@@ -38,9 +38,7 @@ class Cells:
     cut: Array  # (3, 2): whether the brain runs on past each face
 
     @classmethod
-    def of(
-        cls, image: Array, mask: Array, spacing: tuple[float, ...], cut: Array
-    ) -> "Cells | None":
+    def of(cls, image: Array, mask: Array, spacing: tuple[float, ...], cut: Array) -> Cells | None:
         """From a 3D image that is cropped to its mask. None if that is too thin to fill a cell."""
         coarse = CoarseGrid.of(mask.shape, spacing, _STEP)
         values, share = coarse.down_within(image, mask)
@@ -64,7 +62,7 @@ class Cells:
         """Where those lie (3, n)."""
         return (np.argwhere(self.near) * self.spacing + self.first).T.astype(np.float32)
 
-    def smoothed(self, width: float, count: int | None = None) -> "Points":
+    def smoothed(self, width: float, count: int | None = None) -> Points:
         """Those cells, or some number of them, after smoothing by a width."""
         share, values = self.share, self.values
         if width:

@@ -71,7 +71,7 @@ class CoarseGrid:
     spacing: tuple[float, ...]
 
     @classmethod
-    def of(cls, shape: tuple[int, ...], spacing: Sequence[float], step: float) -> "CoarseGrid":
+    def of(cls, shape: tuple[int, ...], spacing: Sequence[float], step: float) -> CoarseGrid:
         """Voxels of about `step`, or the array's own where those are larger."""
         lengths = np.multiply(shape, spacing)
         sizes = np.clip(np.rint(lengths / step), 1, shape).astype(int)

@@ -50,7 +50,7 @@ class Grid:
             raise InputError("the header gives a voxel spacing of zero, or no valid directions.")
 
     @classmethod
-    def plain(cls, shape: tuple[int, ...], spacing: tuple[float, ...] | None = None) -> "Grid":
+    def plain(cls, shape: tuple[int, ...], spacing: tuple[float, ...] | None = None) -> Grid:
         """The grid of a picture or a stack of them: columns run left, rows back, slices up."""
         steps = checked_spacing(spacing, len(shape))
         directions = [(0, -1, 0), (-1, 0, 0), (0, 0, 1)]
@@ -100,7 +100,7 @@ class Grid:
             return "no voxel size" if self.oriented else "no position, no voxel size"
         return "" if self.oriented else "no position"
 
-    def lacking(self, lacks: str) -> "Grid":
+    def lacking(self, lacks: str) -> Grid:
         """This grid, as it was before a file with that note was written."""
         sized = self.calibrated and "no voxel size" not in lacks
         if "no position" not in lacks:
@@ -109,26 +109,26 @@ class Grid:
         # Another program may have placed it since, and left the note.
         return plain if np.allclose(plain.affine, self.affine, atol=1e-4) else self
 
-    def with_spacing(self, spacing: Any) -> "Grid":
+    def with_spacing(self, spacing: Any) -> Grid:
         """The same directions, with other distances between voxels."""
         factors = np.divide(checked_spacing(spacing, len(self.shape)), self.spacing)
         affine = self.affine * (*factors, 1, 1)[:4]
         return Grid(self.shape, affine, oriented=self.oriented)
 
-    def in_3d(self) -> "Grid":
+    def in_3d(self) -> Grid:
         """A 2D grid as one slice, 1 mm thick. A 3D grid as it is."""
         if len(self.shape) == 3:
             return self
         affine = self.affine / (1, 1, np.linalg.norm(self.affine[:3, 2]), 1)
         return replace(self, shape=(*self.shape, 1), affine=affine)
 
-    def cropped(self, box: Box) -> "Grid":
+    def cropped(self, box: Box) -> Grid:
         """The grid of a box, which may reach past this one."""
         affine = self.affine.copy()
         affine[:3, 3] += self.steps @ corner(box)
         return replace(self, shape=sides(box), affine=affine)
 
-    def reoriented(self, orientation: Orientation) -> "Grid":
+    def reoriented(self, orientation: Orientation) -> Grid:
         """The grid of an array once its axes have been permuted and flipped."""
         affine = self.affine @ orientation.matrix(self.shape)
         return replace(self, shape=orientation.permuted(self.shape), affine=affine)
@@ -147,22 +147,22 @@ class Grid:
         order = np.argsort(nearest)
         return Orientation.of(order, (directions @ self.steps)[nearest[order], order] < 0)
 
-    def mapping_from(self, source: "Grid") -> Array:
+    def mapping_from(self, source: Grid) -> Array:
         """The 4 x 4 matrix from another grid's indices to this one's."""
         return np.linalg.inv(self.affine) @ source.affine
 
-    def indices_of(self, points: Array, source: "Grid") -> Array:
+    def indices_of(self, points: Array, source: Grid) -> Array:
         """The voxels here that are nearest to voxels (n, 3) of another grid."""
         mapping = self.mapping_from(source)[:3]
         return np.floor(points @ mapping[:, :3].T + mapping[:, 3] + 0.5).astype(np.int64)
 
-    def in_space_of(self, scan: "Grid") -> "Grid":
+    def in_space_of(self, scan: Grid) -> Grid:
         """Labels that ITK's programs drew on a scan lie where ITK put it, and not nibabel."""
         if scan.to_itk is None or self.to_itk is None or not np.allclose(self.to_itk, np.eye(4)):
             return self
         return replace(self, affine=np.linalg.inv(scan.to_itk) @ self.affine)
 
-    def orientation_from(self, source: "Grid") -> Orientation | None:
+    def orientation_from(self, source: Grid) -> Orientation | None:
         """What takes a 3D array on `source` to this grid. None if their voxels are not the same."""
         if not (self.oriented and source.oriented):
             sized = self.calibrated and source.calibrated
@@ -184,7 +184,7 @@ class Grid:
                     return orientation
         return None
 
-    def take(self, data: Array, source: "Grid") -> Array | None:
+    def take(self, data: Array, source: Grid) -> Array | None:
         """`data`, which lies on `source`, in this grid's axis order; None if the grids differ."""
         if (orientation := self.orientation_from(source)) is None:
             return None

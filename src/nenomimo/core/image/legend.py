@@ -44,7 +44,7 @@ class Legend:
 
     def updated(
         self, layer: int, names: Mapping[int, str], colours: Mapping[int, Colour]
-    ) -> "Legend":
+    ) -> Legend:
         """With other names and colours in one layer. A label that is new becomes a segment."""
         segments = {(s.layer, s.label): s for s in self.segments}
         for label in sorted((names.keys() | colours.keys()) - {0}):
@@ -53,7 +53,7 @@ class Legend:
             segments[layer, label] = replace(old, name=name, colour=colour)
         return replace(self, segments=tuple(segments.values()))
 
-    def moved(self, layers: Mapping[int, int]) -> "Legend":
+    def moved(self, layers: Mapping[int, int]) -> Legend:
         """With the segments of some layers alone, each layer under a new number."""
         kept = (replace(s, layer=layers[s.layer]) for s in self.segments if s.layer in layers)
         return replace(self, segments=tuple(kept))
@@ -63,7 +63,7 @@ class Legend:
         return "" if self == Legend() else json.dumps({_KEY: asdict(self)})
 
     @classmethod
-    def stored(cls, text: str | bytes | None) -> "Legend | None":
+    def stored(cls, text: str | bytes | None) -> Legend | None:
         """The reverse of `to_json`. None for any other text."""
         with suppress(ValueError, KeyError, TypeError):
             values = json.loads(text or "")[_KEY]

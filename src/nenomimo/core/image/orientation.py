@@ -2,13 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self, TypeVar
+from typing import Self
 
 import numpy as np
 
 from nenomimo.core.kernels.jit import Array
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -29,12 +27,12 @@ class Orientation:
         back = np.argsort(self.order)
         return self.of(back, np.take(self.flipped, back))
 
-    def then(self, second: "Orientation") -> Self:
+    def then(self, second: Orientation) -> Self:
         """This, followed by another."""
         flipped = np.not_equal(second.permuted(self.flipped), second.flipped)
         return self.of(second.permuted(self.order), flipped)
 
-    def permuted(self, values: Sequence[T]) -> tuple[T, ...]:
+    def permuted[T](self, values: Sequence[T]) -> tuple[T, ...]:
         """One value for each old axis, in the new order."""
         return tuple(values[axis] for axis in self.order)
 

@@ -34,7 +34,7 @@ class Level:
     grid: Grid
 
     @classmethod
-    def of(cls, data: Array, grid: Grid) -> "Level":
+    def of(cls, data: Array, grid: Grid) -> Level:
         """From a 3D array that is not constant."""
         strides = np.maximum(np.array(data.shape) // 48, 1)
         few = data[tuple(slice(None, None, n) for n in strides)].astype(np.float64)
@@ -64,7 +64,7 @@ class Level:
         body = self.values > _BODY
         return self.grid.places(np.argwhere(body | ~body.any()).mean(axis=0))
 
-    def coarser(self, step: float) -> "Level":
+    def coarser(self, step: float) -> Level:
         """With voxels of about some size, and a little smoother."""
         coarse = CoarseGrid.of(self.grid.shape, self.grid.spacing, step)
         values = blur(coarse.down(self.values), coarse.spacing, 0.5 * step)

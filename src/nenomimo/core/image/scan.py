@@ -55,14 +55,14 @@ class Scan:
             return self.spacing
         return tuple(step * _FIELD_OF_VIEW / longest for step in self.spacing)
 
-    def reoriented(self, orientation: Orientation) -> "Scan":
+    def reoriented(self, orientation: Orientation) -> Scan:
         """The same scan, with its window's axes permuted and flipped."""
         *channels, mask = map(orientation.apply, (*self.channels, self.mask))
         return replace(
             self, channels=channels, mask=mask, window=self.window.reoriented(orientation)
         )
 
-    def restricted(self, mask: Array) -> "Scan":
+    def restricted(self, mask: Array) -> Scan:
         """The part inside a smaller mask, which is given in this scan's window."""
         box = bounding_box(mask)
         *channels, inside = (np.ascontiguousarray(a[box]) for a in (*self.channels, mask))

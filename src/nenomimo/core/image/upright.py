@@ -20,7 +20,7 @@ class Upright:
     orientation: Orientation
 
     @classmethod
-    def of(cls, grid: Grid) -> "Upright":
+    def of(cls, grid: Grid) -> Upright:
         """The nearest upright view. A single slice faces the user, whichever way it was cut."""
         nearest = grid.towards(_TO_VIEW)
         thin = np.equal(nearest.permuted(grid.shape), 1) & grid.oriented

@@ -49,7 +49,7 @@ class Volume:
     source: str = field(default="", repr=False)
 
     @classmethod
-    def framed(cls, data: Array, grid: Grid) -> "Volume":
+    def framed(cls, data: Array, grid: Grid) -> Volume:
         """Data whose axes past the grid's, if they have any length, are frames."""
         ndim = len(grid.shape)
         if data.size == np.prod(grid.shape):
@@ -81,7 +81,7 @@ class Volume:
         """The number of channels or time frames."""
         return 1 if self.frame_axis is None else self.data.shape[self.frame_axis]
 
-    def frame(self, index: int) -> "Volume":
+    def frame(self, index: int) -> Volume:
         """One channel or time frame.
 
         Parameters

@@ -26,7 +26,7 @@ class Window:
     orientation: Orientation
 
     @classmethod
-    def around(cls, mask: Array, grid: Grid) -> "Window":
+    def around(cls, mask: Array, grid: Grid) -> Window:
         """The smallest window that holds a mask, with its longest axis last for the kernels.
 
         It starts from the patient's own axes, so the order of a file's axes changes no result.
@@ -62,10 +62,10 @@ class Window:
             np.pad(spatial, ((0, 0), (0, 3 - spatial.shape[1]))), self.whole
         )
 
-    def inner(self, box: Box) -> "Window":
+    def inner(self, box: Box) -> Window:
         """The window of a box within this one."""
         return replace(self, box=box_of(self.whole.indices_of(corners(box), self.grid)))
 
-    def reoriented(self, orientation: Orientation) -> "Window":
+    def reoriented(self, orientation: Orientation) -> Window:
         """The same box, seen another way."""
         return replace(self, orientation=self.orientation.then(orientation))

@@ -4,14 +4,13 @@ import hashlib
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numba
 from numba.core import event
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
-F = TypeVar("F", bound=Callable[..., Any])
 
 # numba's cache misses a change to a callee in another file, so cached names carry a hash of
 # all the sources. Bounds checks change the code too, and are missing from numba's own key.
@@ -25,7 +24,7 @@ _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 _VOXEL_OPTIONS = {"_nrt": False, "fastmath": {"contract", "reassoc", "nsz"}}
 
 
-def kernel(function: F, **options: Any) -> F:
+def kernel[F: Callable[..., Any]](function: F, **options: Any) -> F:
     """Compile a serial function that releases the GIL, and cache it on disk where possible."""
     function.__qualname__ += f"_{_STAMP}"
     try:
@@ -34,12 +33,12 @@ def kernel(function: F, **options: Any) -> F:
         return numba.njit(**_OPTIONS, **options)(function)
 
 
-def voxel_kernel(function: F) -> F:
+def voxel_kernel[F: Callable[..., Any]](function: F) -> F:
     """A kernel that makes no arrays, and so need not count references, which triples its time."""
     return kernel(function, **_VOXEL_OPTIONS)
 
 
-def inline(function: F) -> F:
+def inline[F: Callable[..., Any]](function: F) -> F:
     """A step that only kernels call, and that is compiled into them."""
     options = _OPTIONS | _VOXEL_OPTIONS
     return numba.njit(no_cpython_wrapper=True, forceinline=True, **options)(function)

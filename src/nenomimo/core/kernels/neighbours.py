@@ -3,15 +3,13 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import product
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
 from nenomimo.core.kernels.jit import Array
 from nenomimo.core.kernels.lanes import LANES, aligned_zeros
 from nenomimo.core.work import chunk_slices, parallel_map
-
-T = TypeVar("T")
 
 _CHUNK = 1 << 17  # voxels in one thread's task
 
@@ -38,7 +36,7 @@ class Rows:
     margin: int
 
     @classmethod
-    def of(cls, mask: Array, margin: int = 1) -> "Rows":
+    def of(cls, mask: Array, margin: int = 1) -> Rows:
         """The rows of a 3D mask."""
         nz, ny, nx = mask.shape
         deep = margin * (nz > 1)
@@ -101,7 +99,7 @@ class Rows:
         """Steps (n, 3) as offsets on the flat grid."""
         return moves @ (self.padded[1] * self.padded[2], self.padded[2], 1)
 
-    def sweep(self, function: Callable[[Array], T]) -> list[T]:
+    def sweep[T](self, function: Callable[[Array], T]) -> list[T]:
         """Apply a function to every chunk of rows, one parity after the other."""
         return [result for phase in self.phases for result in parallel_map(function, phase)]
 

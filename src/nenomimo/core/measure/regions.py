@@ -61,7 +61,7 @@ class Piece(NamedTuple):
     mask: Array
 
     @classmethod
-    def of(cls, mask: Array) -> "Piece | None":
+    def of(cls, mask: Array) -> Piece | None:
         """None if it is empty."""
         return cls(box := bounding_box(mask), mask[box]) if mask.any() else None
 
@@ -70,7 +70,7 @@ class Piece(NamedTuple):
         """Their indices (n, 3) in the whole array."""
         return np.argwhere(self.mask) + corner(self.box)
 
-    def lesions(self) -> list["Piece"]:
+    def lesions(self) -> list[Piece]:
         """Its parts, from the largest down. Voxels that share a corner are joined."""
         numbers, count = ndimage.label(self.mask, np.ones((3, 3, 3)))
         if count > MOST_LESIONS:
@@ -78,7 +78,7 @@ class Piece(NamedTuple):
         found = [piece.shifted(corner(self.box)) for _, piece in pieces_of(numbers)]
         return sorted(found, key=lambda piece: -np.count_nonzero(piece.mask))
 
-    def shifted(self, by: Array) -> "Piece":
+    def shifted(self, by: Array) -> Piece:
         """In an array of which the present one is a part."""
         moved = zip(self.box, by.tolist(), strict=True)
         return Piece(tuple(slice(side.start + n, side.stop + n) for side, n in moved), self.mask)

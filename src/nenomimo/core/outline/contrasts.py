@@ -26,7 +26,7 @@ class Contrasts:
     _latest: dict[str, Array] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
-    def of(cls, scan: Scan) -> "Contrasts":
+    def of(cls, scan: Scan) -> Contrasts:
         """Those of a scan's window. With no spacing, it is taken to be as large as a head."""
         stride = max(round((scan.mask.size / _SAMPLE) ** (1 / 3)), 1)
         sparse = (slice(None, None, stride),) * 3
@@ -63,7 +63,7 @@ class Contrasts:
                 self._latest.pop(old, None)
         return found
 
-    def one_slice(self, orientation: Orientation, at: int) -> "Contrasts":
+    def one_slice(self, orientation: Orientation, at: int) -> Contrasts:
         """A slice across the axis that an orientation puts first."""
         *channels, mask = (orientation.apply(a)[at : at + 1] for a in (*self.channels, self.mask))
         spacing = np.array(orientation.permuted(self.spacing.tolist()))

@@ -38,7 +38,7 @@ class Crop:
     cells: tuple[int, ...]
 
     @classmethod
-    def at(cls, centre: Array, lengths: Array, shape: tuple[int, ...]) -> "Crop":
+    def at(cls, centre: Array, lengths: Array, shape: tuple[int, ...]) -> Crop:
         """Of some lengths in voxels, as far as a scan of some shape reaches."""
         half = np.maximum(lengths, _FEWEST) / 2
         low = np.clip(np.rint(centre + 0.5 - half), 0, np.subtract(shape, 1)).astype(int)
@@ -47,7 +47,7 @@ class Crop:
         return cls(box, FLAT_CELLS if shape[0] == 1 else CELLS)
 
     @classmethod
-    def around(cls, box: Box, shape: tuple[int, ...], margin: float | Array = MARGIN) -> "Crop":
+    def around(cls, box: Box, shape: tuple[int, ...], margin: float | Array = MARGIN) -> Crop:
         """With a box in its middle, and a voxel or more on each side."""
         lengths = np.array(sides(box))
         return cls.at(
@@ -67,7 +67,7 @@ class Crop:
         """Voxel indices (n, 3) as positions among the cells."""
         return (points - corner(self.box) + 0.5) / self.steps - 0.5
 
-    def refined(self, most: int) -> "Crop":
+    def refined(self, most: int) -> Crop:
         """With a cell for each voxel or, if that is over some number, about that many."""
         lengths = np.array(sides(self.box))
         limit = int(lengths.max())
@@ -95,7 +95,7 @@ class Crop:
         sparse = tuple(slice(s.start - whole.start, None, s.step) for s, whole in inner)
         return self.sample(patch.on(self.box, fill)[sparse])
 
-    def sample_cells(self, values: Array, source: "Crop") -> Array:
+    def sample_cells(self, values: Array, source: Crop) -> Array:
         """From another crop's cells to these, with 0 beyond that crop."""
         matrices = []
         for axis, side in enumerate(source.box):

@@ -48,7 +48,7 @@ class Cues:
     outside: Array = field(default_factory=_no_points)
     lassos: tuple[Lasso, ...] = ()
 
-    def with_marks(self, points: Array, sign: int) -> "Cues":
+    def with_marks(self, points: Array, sign: int) -> Cues:
         """With more voxels (n, 3) that are inside or, for a sign of -1, outside."""
         if sign > 0:
             return replace(self, inside=np.vstack([self.inside, points]))

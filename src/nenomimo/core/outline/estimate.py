@@ -53,7 +53,7 @@ class Estimate:
             ]
         )
 
-    def main_parts(self, points: Array, share: float) -> "Estimate":
+    def main_parts(self, points: Array, share: float) -> Estimate:
         """Only the parts with some voxels in them, or with a share of the largest one's size."""
         numbers, sizes = parts(self.probability > 0.5)
         kept = sizes >= share * max(sizes.max(), 1)

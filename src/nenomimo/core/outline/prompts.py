@@ -31,7 +31,7 @@ def checked_points(points: Any, scan: Scan) -> Array:
     ndim = len(window.shape)
     try:
         given = np.atleast_2d(np.asarray([] if points is None else points, np.float64))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         given = np.full((1, 1), np.nan)
     if given.size == 0:
         return np.zeros((0, 3), np.int64)
@@ -62,7 +62,7 @@ def checked_box(box: Any, scan: Scan) -> Box:
     ndim = len(window.shape)
     try:
         ends = [side.indices(n) for side, n in zip(box, window.shape, strict=True)]
-    except (AttributeError, TypeError, ValueError):
+    except AttributeError, TypeError, ValueError:
         raise InputError(f"A box is {ndim} slices of whole numbers, one for each axis.") from None
     if any(step != 1 for *_, step in ends):
         raise InputError("The slices of a box cannot have a step.")
@@ -88,7 +88,7 @@ def checked_strokes(inside: Any, outside: Any, marks: Any, scan: Scan) -> list[S
             (outside, False),
             *((points, kind) for points, kind in (() if marks is None else marks)),
         ]
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError("Each mark is a pair: its points, and True for inside.") from None
     placed = [(checked_points(points, scan), 1 if kind else -1) for points, kind in groups]
     ins, outs = ({*map(tuple, points.tolist())} for points, _ in placed[:2])
@@ -114,7 +114,7 @@ def checked_lassos(lassos: Any, scan: Scan) -> tuple[Lasso, ...]:
             (operator.index(axis), operator.index(at), np.asarray(m))
             for axis, at, m in (() if lassos is None else lassos)
         ]
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError("Each lasso is an axis, the index of a slice, and a 2D mask.") from None
     found: dict[tuple[int, int], Array] = {}
     for axis, at, mask in given:

@@ -30,12 +30,12 @@ class Region:
     pieces: tuple[Box, ...] = ()  # around each structure in it that was started by itself
 
     @classmethod
-    def empty(cls) -> "Region":
+    def empty(cls) -> Region:
         """With no voxel."""
         return cls(Patch((slice(0, 1),) * 3, np.zeros((1, 1, 1), np.uint8)))
 
     @classmethod
-    def of_mask(cls, mask: Array) -> "Region":
+    def of_mask(cls, mask: Array) -> Region:
         """A given outline."""
         if not mask.any():
             return cls.empty()
@@ -43,7 +43,7 @@ class Region:
         return cls(Patch(box, mask[box] * np.uint8(_SURE)), (box,))
 
     @classmethod
-    def of(cls, estimate: Estimate, limit: Box | None = None) -> "Region":
+    def of(cls, estimate: Estimate, limit: Box | None = None) -> Region:
         """What the network found, within any limit."""
         patch, found = estimate.crop.spread_bytes(estimate.probability * _SURE), estimate.box
         if limit is not None:
@@ -68,13 +68,13 @@ class Region:
         """The probability on a crop's cells."""
         return crop.sample_patch(self.patch, 0) / np.float32(_SURE)
 
-    def filled(self) -> "Region":
+    def filled(self) -> Region:
         """With what it encloses."""
         mask = self.mask.values
         values = np.where(fill_holes(mask) & ~mask, _SURE, self.patch.values)
         return Region(Patch(self.patch.box, values), self.pieces)
 
-    def changed(self, change: Estimate, sign: int, piece: Box | None) -> "Region":
+    def changed(self, change: Estimate, sign: int, piece: Box | None) -> Region:
         """With something added or taken away. What is added widens a piece, or is a new one."""
         if (found := change.box) is None:
             return self

@@ -23,7 +23,7 @@ class Histogram:
     counts: Array  # (levels,)
 
     @classmethod
-    def of(cls, over: OverPieces) -> "Histogram":
+    def of(cls, over: OverPieces) -> Histogram:
         """Sum the histograms of all pieces of the data."""
         lattice = find_lattice(over)
         return cls(lattice, over(lattice.counts, np.add))
@@ -84,7 +84,7 @@ class Quantised(NamedTuple):
     levels: Array
 
     @classmethod
-    def of(cls, image: Array, mask: Array) -> "Quantised":
+    def of(cls, image: Array, mask: Array) -> Quantised:
         """The voxels of an image inside a mask."""
         values = image[mask]
         histogram, levels = Histogram.of(over_pieces(values)), np.zeros(mask.shape, np.uint16)

@@ -25,7 +25,7 @@ class Seeds:
     notes: list[Note]  # on how they were placed
 
     @classmethod
-    def of(cls, seeds: Image, lead: Image, scan: Scan) -> "Seeds":
+    def of(cls, seeds: Image, lead: Image, scan: Scan) -> Seeds:
         """Those of `seeds` that lie in the scan's mask."""
         name = describe(seeds, "seeds")
         painted = label_sizes(whole_numbers(voxels(seeds, "seeds"), name))

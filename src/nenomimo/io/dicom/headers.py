@@ -26,7 +26,7 @@ class Header:
     damaged: bool = False
 
     @classmethod
-    def of(cls, path: Path) -> "Header | None":
+    def of(cls, path: Path) -> Header | None:
         """None for a sound file with no pixels, such as a report, an index or raw data."""
         try:
             dataset = pydicom.dcmread(path, defer_size=_DEFERRED, force=True)

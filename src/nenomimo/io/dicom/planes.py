@@ -55,7 +55,7 @@ class Plane:
         assert self.orientation is not None
         return np.cross(*self.orientation)
 
-    def matches(self, other: "Plane") -> bool:
+    def matches(self, other: Plane) -> bool:
         """Whether both can be slices of one volume."""
         ours, theirs = (
             np.append(p.pixel_spacing, [] if p.orientation is None else p.orientation)

@@ -91,7 +91,7 @@ def _decoded(path: Path) -> Array:
             plugin = plugin_for(dataset.file_meta.TransferSyntaxUID)
             dataset.pixel_array_options(decoding_plugin=plugin)
         pixels = dataset.pixel_array
-    except (AttributeError, ValueError, RuntimeError):
+    except AttributeError, ValueError, RuntimeError:
         known = dataset.file_meta.TransferSyntaxUID in pydicom.uid.UncompressedTransferSyntaxes
         cause = "" if known else ", or are compressed in a way that is not supported"
         raise InputError(f"the pixels of one file are cut short or damaged{cause}.") from None

@@ -74,7 +74,7 @@ def write(path: Path, volume: Volume) -> None:
             specific_character_set="ISO_IR 192",
         )
         seg.save_as(path)
-    except (ValueError, TypeError, AttributeError, KeyError):  # their words may quote a header
+    except ValueError, TypeError, AttributeError, KeyError:  # their words may quote a header
         raise InputError(
             "The scan's headers break DICOM's rules, so no SEG can refer to them."
         ) from None

@@ -18,7 +18,7 @@ from nenomimo.plugin.common.source import Source
 class AlignWidget(Dock):
     """Rigid alignment, into new layers."""
 
-    def __init__(self, napari_viewer: "napari.Viewer") -> None:
+    def __init__(self, napari_viewer: napari.Viewer) -> None:
         super().__init__(napari_viewer)
         self.moving = self.layer_box("move", "Another contrast, or another visit.", Image)
         self.fixed = self.layer_box("onto", "The scan that stays, and gives the grid.", Image)

@@ -22,7 +22,7 @@ from nenomimo.plugin.desk.window import fittings_of
 class Dock(QScrollArea):
     """A scrolling column of magicgui widgets, with a worker and lists of layers kept current."""
 
-    def __init__(self, viewer: "napari.Viewer") -> None:
+    def __init__(self, viewer: napari.Viewer) -> None:
         super().__init__()
         self.desk, self.guard, self.bearings, self._canvas = fittings_of(viewer)
         self.viewer = viewer = self.desk.viewer

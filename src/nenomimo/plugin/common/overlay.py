@@ -14,7 +14,7 @@ from nenomimo.plugin.desk.desk import PREVIEW
 class Overlay:
     """The layer comes and goes as it is needed."""
 
-    def __init__(self, viewer: "napari.Viewer") -> None:
+    def __init__(self, viewer: napari.Viewer) -> None:
         self.viewer = viewer
         self.layer: Labels | None = None
 

@@ -37,7 +37,7 @@ class Part:
     rgb: bool
     grid: Grid
 
-    def same_as(self, other: "Part") -> bool:
+    def same_as(self, other: Part) -> bool:
         """Whether both are the same voxels of one array."""
         return self.data is other.data and self.index == other.index
 
@@ -65,7 +65,7 @@ class AlignedSlice(Part):
     """One slice of a scan, as another contrast shows it. A slice alone is too little to align."""
 
     lead: Part
-    source: "Source"
+    source: Source
 
     def volume(self) -> Volume:
         """On the slice's grid."""
@@ -96,7 +96,7 @@ class Source:
     placement: dict[str, Any]
 
     @classmethod
-    def of(cls, layer: Layer, dims: Any, *, slice_only: bool = False) -> "Source":
+    def of(cls, layer: Layer, dims: Any, *, slice_only: bool = False) -> Source:
         """The frame in view of a layer, or the slice in view."""
         shape = spatial_shape(layer)
         region = [slice(0, n) for n in shape]

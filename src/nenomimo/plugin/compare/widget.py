@@ -26,7 +26,7 @@ _COLOURS = {None: "transparent", 1: "#d55e00", 2: "#56b4e9", 3: "#ff40ff"}
 class CompareWidget(Dock):
     """Score one Labels layer against another."""
 
-    def __init__(self, napari_viewer: "napari.Viewer") -> None:
+    def __init__(self, napari_viewer: napari.Viewer) -> None:
         super().__init__(napari_viewer)
         self.scores: dict[str, Any] = {}
         self._differences: tuple[Source, Array] | None = None

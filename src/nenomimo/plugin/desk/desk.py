@@ -34,7 +34,7 @@ class Desk:
     painted = Signal(object)  # a Labels layer that has had one more step of undo
     edited = Signal(object)  # a Labels layer whose voxels have changed in any way
 
-    def __init__(self, viewer: "napari.Viewer") -> None:
+    def __init__(self, viewer: napari.Viewer) -> None:
         self.viewer, self.ledger = viewer, Ledger(viewer)
         self.case: Case | None = None
         self.scheme = Scheme()

@@ -19,7 +19,7 @@ from nenomimo.plugin.writer import labels_volume
 class Ledger:
     """A layer is unsaved once it has been painted on, and while it differs from its last save."""
 
-    def __init__(self, viewer: "napari.Viewer") -> None:
+    def __init__(self, viewer: napari.Viewer) -> None:
         self._viewer = viewer
         self._copies: dict[str, tuple[Copy, int | None]] = {}  # by token, with their checksums
         self.outline: tuple[Labels, Any] | None = None  # the layer and the region not yet accepted

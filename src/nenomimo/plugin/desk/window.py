@@ -22,7 +22,7 @@ class Fittings(NamedTuple):
 _fittings: dict[int, Fittings] = {}
 
 
-def fittings_of(given: "napari.Viewer") -> Fittings:
+def fittings_of(given: napari.Viewer) -> Fittings:
     """They are made once, and go with the window."""
     viewer: Any = getattr(given, "__wrapped__", given)  # napari may hand plugins a proxy
     if (key := id(viewer)) not in _fittings:

@@ -37,7 +37,7 @@ _TITLES = {
 class MeasureWidget(Dock):
     """Clicking a row goes there, and draws its diameters."""
 
-    def __init__(self, napari_viewer: "napari.Viewer") -> None:
+    def __init__(self, napari_viewer: napari.Viewer) -> None:
         super().__init__(napari_viewer)
         self.measured: dict[str, list[Any]] = {}
         self._axes = np.zeros((0, 2, 2, 3))  # as indices into the layer

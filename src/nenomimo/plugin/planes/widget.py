@@ -154,7 +154,7 @@ class Plane(QWidget):
 class PlanesWidget(Dock):
     """Side by side, or one above the other, as the dock's shape suits."""
 
-    def __init__(self, napari_viewer: "napari.Viewer") -> None:
+    def __init__(self, napari_viewer: napari.Viewer) -> None:
         super().__init__(napari_viewer)
         self.planes, holder = [Plane(self.desk, which) for which in (0, 1)], QWidget()
         self._box = QBoxLayout(QBoxLayout.Direction.TopToBottom, holder)

@@ -54,7 +54,7 @@ class Gesture(NamedTuple):
 class Canvas(Overlay):
     """The outline, the box and the marks, as contours. Drawn slices have their own colour."""
 
-    def __init__(self, viewer: "napari.Viewer", done: Callable[[Gesture], object]) -> None:
+    def __init__(self, viewer: napari.Viewer, done: Callable[[Gesture], object]) -> None:
         super().__init__(viewer)
         self.done = done
         self._trail: int | None = None  # what a drag draws; None leaves the mouse to napari
@@ -160,7 +160,7 @@ class Canvas(Overlay):
         if not np.array_equal(point, now):
             dims.set_point(range(dims.ndim - part.ndim, dims.ndim), self.layer.data_to_world(point))
 
-    def start(self, point: Array, pixel: Array, across: int | None, right: bool) -> "Trace | None":
+    def start(self, point: Array, pixel: Array, across: int | None, right: bool) -> Trace | None:
         """A press of the mouse in any plane, if a tool is in hand."""
         if self._trail is None or self.layer is None or not self.open:
             return None

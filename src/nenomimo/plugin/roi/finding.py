@@ -24,7 +24,7 @@ _PARTS = ("necrosis", "oedema", "enhancing tumour")  # in the order of the core'
 class Finding:
     """They work on the case's FLAIR, where a name tells which that is."""
 
-    def __init__(self, dock: "RoiWidget") -> None:
+    def __init__(self, dock: RoiWidget) -> None:
         self._dock = dock
         tooltip = "For Tumour parts. By default the layer whose name says so."
         self.t1ce = dock.layer_box("T1 + contrast", tooltip, Image, "automatic")

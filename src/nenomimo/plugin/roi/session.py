@@ -60,7 +60,7 @@ class Session:
         self._inside: Volume | None = None
         self._lesions: Lesions | None = None
 
-    def same_as(self, other: "Session") -> bool:
+    def same_as(self, other: Session) -> bool:
         """Whether both work on the same voxels in the same way."""
         ours, theirs = ([*s.images, *filter(None, [s.mask])] for s in (self, other))
         plans = [

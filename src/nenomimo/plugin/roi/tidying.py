@@ -24,7 +24,7 @@ _ANY = 1e12  # intensity
 class Tidying:
     """Each waits its turn behind the prompts, and is one step of undo."""
 
-    def __init__(self, dock: "RoiWidget") -> None:
+    def __init__(self, dock: RoiWidget) -> None:
         self._dock, self._target = dock, dock.target
         tooltip = "The brush's width, in mm."
         self.brush = widgets.FloatSpinBox(

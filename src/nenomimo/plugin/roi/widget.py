@@ -39,7 +39,7 @@ def _unchanged(_: Session, prompts: Prompts) -> Prompts:
 class RoiWidget(Dock):
     """Outline one object after another."""
 
-    def __init__(self, napari_viewer: "napari.Viewer") -> None:
+    def __init__(self, napari_viewer: napari.Viewer) -> None:
         super().__init__(napari_viewer)
         self.roi: Roi | None = None
         self.canvas = Canvas(self.viewer, self.on_gesture)

@@ -18,7 +18,7 @@ from nenomimo.figures import plots
 class PlotPanel(QWidget):
     """A figure and a line of words. It is drawn only while it can be seen."""
 
-    def __init__(self, viewer: "napari.Viewer") -> None:
+    def __init__(self, viewer: napari.Viewer) -> None:
         from matplotlib.backends.backend_qtagg import FigureCanvasQTAgg  # after qtpy picks a Qt
 
         super().__init__()
@@ -88,7 +88,7 @@ class HistogramPanel(PlotPanel):
 class SilhouettePanel(PlotPanel):
     """The choice of K."""
 
-    def __init__(self, viewer: "napari.Viewer", choose: Callable[[int], object]) -> None:
+    def __init__(self, viewer: napari.Viewer, choose: Callable[[int], object]) -> None:
         super().__init__(viewer)
         self._choose = choose
         self.canvas.mpl_connect("button_press_event", self._on_click)
@@ -106,7 +106,7 @@ class SilhouettePanel(PlotPanel):
 class ConvergencePanel(PlotPanel):
     """Whether the fit can be trusted."""
 
-    def __init__(self, viewer: "napari.Viewer") -> None:
+    def __init__(self, viewer: napari.Viewer) -> None:
         super().__init__(viewer)
         self.parameter = widgets.ComboBox(
             choices=lambda _: [*self.result.posterior] if self.result else []

@@ -50,7 +50,7 @@ class Shown:
 class SegmentWidget(Dock):
     """Choose a scan and a model, get a Labels layer, and judge the fit."""
 
-    def __init__(self, napari_viewer: "napari.Viewer") -> None:
+    def __init__(self, napari_viewer: napari.Viewer) -> None:
         super().__init__(napari_viewer)
         self._shown: Shown | None = None
         self._loaded = Record()

@@ -34,7 +34,7 @@ SHORTCUTS = {"Done, next": "Shift+N", "Flag, next": "Shift+G"}
 class WorklistWidget(Dock):
     """Leaving a case always saves it."""
 
-    def __init__(self, napari_viewer: "napari.Viewer") -> None:
+    def __init__(self, napari_viewer: napari.Viewer) -> None:
         super().__init__(napari_viewer)
         self.worklist: Worklist | None = None
         self.opened: Opened | None = None

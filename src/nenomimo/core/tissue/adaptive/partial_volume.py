@@ -40,7 +40,7 @@ class PartialVolumeMixture:
     @classmethod
     def starting(
         cls, points: Array, counts: Array, means: Array, blend: bool
-    ) -> "PartialVolumeMixture":
+    ) -> PartialVolumeMixture:
         """Classes of one width around some means. Each blends with its nearest neighbours."""
         gaps = points.T[:, np.newaxis] - means
         nearest = (gaps**2).sum(axis=2).argmin(axis=1)
@@ -100,7 +100,7 @@ class PartialVolumeMixture:
         density = joint.sum(axis=0) + np.float32(_OUTLIERS ** self.means.shape[1])
         return joint / density, density
 
-    def m_step(self, moments: Array, anchors: Anchors | None) -> "PartialVolumeMixture":
+    def m_step(self, moments: Array, anchors: Anchors | None) -> PartialVolumeMixture:
         """New parameters from each state's sums (S, F) of `features`."""
         (k, c), fractions, sizes = self.means.shape, self.fractions, moments[:, 0]
         sums, total = moments[:, 1 : 1 + c], sizes.sum()
@@ -133,7 +133,7 @@ class PartialVolumeMixture:
             weights[1:k] *= (wanted / (sizes @ fractions)[1:]) ** 2
         return replace(self, means=means, covariances=covariances, weights=weights / weights.sum())
 
-    def in_order(self, order: Array) -> "PartialVolumeMixture":
+    def in_order(self, order: Array) -> PartialVolumeMixture:
         """The same mixture, with its classes renumbered."""
         weights = np.append(self.weights[order], self.weights[len(order) :])
         return PartialVolumeMixture(

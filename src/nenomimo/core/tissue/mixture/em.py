@@ -136,7 +136,7 @@ class MapFit:
         self.resp = np.empty((len(self.state), self.y.size))
         self.log_prob = log_posterior(self.space, self.y, self.counts, self.state, self.resp)
 
-    def run(self, limit: int) -> Generator[float, None, None]:
+    def run(self, limit: int) -> Generator[float]:
         """Iterate until converged, or until `limit` iterations have been made in all."""
         voxels = self.counts.sum()
         while not self.converged and len(self.objectives) < limit:

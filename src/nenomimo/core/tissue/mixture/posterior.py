@@ -40,7 +40,7 @@ class ParameterSpace(NamedTuple):
     symmetric: float
 
     @classmethod
-    def of(cls, settings: Settings, floor: float) -> "ParameterSpace":
+    def of(cls, settings: Settings, floor: float) -> ParameterSpace:
         """The space that some settings ask for."""
         family = FAMILIES[settings.definition.family]
         low, high = family.bounds or settings.skew_range

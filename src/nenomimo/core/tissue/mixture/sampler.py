@@ -36,7 +36,7 @@ class Proposal(NamedTuple):
     steps: Array  # (K, 3): for one parameter, given the labels
 
     @classmethod
-    def at(cls, map_fit: MapFit) -> "Proposal":
+    def at(cls, map_fit: MapFit) -> Proposal:
         """The proposal around the posterior mode."""
         derivatives, observed = map_fit.derivatives()
         values, vectors = np.linalg.eigh(observed)

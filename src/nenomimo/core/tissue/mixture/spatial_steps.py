@@ -44,7 +44,7 @@ class Buffers(NamedTuple):
     evidence: Array  # (LANES,): the sum of pi f, and 1 outside the mask
 
     @classmethod
-    def empty(cls, k: int, width: int) -> "Buffers":
+    def empty(cls, k: int, width: int) -> Buffers:
         """Buffers for K classes."""
         shapes = (k, LANES), (k, LANES), (k, width), (LANES,)
         return cls(*(aligned_zeros(shape) for shape in shapes))
