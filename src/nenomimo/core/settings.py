@@ -241,8 +241,8 @@ class Settings:
 
 
 SPECS: dict[str, Spec] = {item.name: item.metadata["spec"] for item in fields(Settings)}
-Settings.__doc__ = (Settings.__doc__ or "") + "\n    ".join(
-    f"{name} : {type(spec.default).__name__}, default {spec.default!r}\n        {spec.help}"
+Settings.__doc__ = (Settings.__doc__ or "") + "\n".join(
+    f"{name} : {type(spec.default).__name__}, default {spec.default!r}\n    {spec.help}"
     for name, spec in SPECS.items()
 )
 
