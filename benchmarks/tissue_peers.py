@@ -1,5 +1,5 @@
 # /// script
-# requires-python = "==3.12.*"
+# requires-python = ">=3.11,<3.14"
 # dependencies = ["antspyx", "dipy", "nipy", "scikit-image", "scikit-learn"]
 # ///
 """What people use today. Each takes an image and a mask, and returns three classes, dark first.
@@ -14,7 +14,7 @@ import time
 
 import numpy as np
 
-type Array = np.ndarray
+Array = np.ndarray
 
 
 def nipy(image: Array, mask: Array) -> Array:
