@@ -23,7 +23,7 @@ class Lesson(Protocol):
 
 def batch(examples: list[tuple[Any, ...]]) -> list[Tensor]:
     """Each field of some examples as a tensor."""
-    return [torch.as_tensor(np.array(each, np.float32)) for each in zip(*examples, strict=True)]
+    return [torch.from_numpy(np.array(each, np.float32)) for each in zip(*examples, strict=True)]
 
 
 def answered(network: UNet, maps: Tensor) -> tuple[Tensor, Tensor]:

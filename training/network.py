@@ -85,7 +85,7 @@ class UNet(nn.Module):
 def _guided(weights: Tensor, maps: Tensor) -> Tensor:
     """Matrices enlarge several times faster than `interpolate`, and as the package does."""
     side = weights.shape[-1]
-    matrix = torch.as_tensor(resizing(side, 2 * side))
+    matrix = torch.from_numpy(resizing(side, 2 * side))
     if weights.ndim == 5:
         weights = (matrix @ weights.flatten(3)).unflatten(3, (side, side))
     weights = matrix @ weights @ matrix.T

@@ -24,25 +24,15 @@ _SAVE_EVERY = 100
 
 
 def train(
-    rank: int,
-    workers: int,
-    meeting: str,
-    task: str,
-    steps: int,
-    checkpoint: Path,
-    output: Path,
-    device: str | None = None,
+    rank: int, workers: int, meeting: str, task: str, steps: int, checkpoint: Path, output: Path
 ) -> None:
     """One worker's share of the run."""
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
-    torch.set_default_device(device)
     torch.manual_seed(0)
     if workers > 1:
         distributed.init_process_group("gloo", meeting, world_size=workers, rank=rank)
-    saved: Any = {"step": 0}
-    if checkpoint.exists():
-        saved = torch.load(checkpoint, torch.get_default_device(), weights_only=True)
+    saved: Any = torch.load(checkpoint, weights_only=True) if checkpoint.exists() else {"step": 0}
     rng = np.random.default_rng([rank, saved["step"]])
     volumes, slices = _TASKS[task].lessons(rng)
     learners = {"volume": Learner(volumes, flat=False), "slice": Learner(slices, flat=True)}
@@ -80,7 +70,6 @@ def main() -> None:
     parser.add_argument("output", type=Path, help="the weights, as .npz")
     parser.add_argument("--steps", type=int, help="by default, as many as the shipped weights had")
     parser.add_argument("--workers", type=int, default=2, help="processes, with one core each")
-    parser.add_argument("--device", help="such as cuda; the scenes are drawn on the cores anyway")
     parser.add_argument("--checkpoint", type=Path, default=Path("checkpoint.pt"))
     given = parser.parse_args()
     # The workers read these as they start. Without the last two, most time goes to page faults.
@@ -92,7 +81,7 @@ def main() -> None:
         meeting = Path(folder, "meeting").as_uri()
         steps = given.steps or _TASKS[given.task].STEPS
         arguments = given.workers, meeting, given.task, steps, given.checkpoint, given.output
-        torch.multiprocessing.spawn(train, (*arguments, given.device), given.workers)
+        torch.multiprocessing.spawn(train, arguments, given.workers)
 
 
 if __name__ == "__main__":
